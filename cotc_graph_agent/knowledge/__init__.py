@@ -1,0 +1,1 @@
+"""The knowledge base: its source format, its compiled form, and the checks on both."""

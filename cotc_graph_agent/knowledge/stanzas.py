@@ -17,9 +17,25 @@ class Stanza:
     file: str
     line: int
     fields: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+    borrowed: list[tuple[str, int]] = field(default_factory=list)  # lines of other files, numbered -1, -2, ...
+
+    def locate(self, line: int) -> tuple[str, int]:
+        return (self.file, line) if line > 0 else self.borrowed[-line - 1]
 
     def where(self, name: str = "") -> str:
-        return f"{self.file}:{self.fields[name][0][0] if name in self.fields else self.line}"
+        return "{}:{}".format(*self.locate(self.fields[name][0][0] if name in self.fields else self.line))
+
+    def amend(self, other: "Stanza", additive: Collection[str]) -> None:
+        """Take over `other`'s fields, keeping where each line came from. `additive` ones extend ours."""
+        for name, lines in other.fields.items():
+            kept = self.fields.get(name, []) if name in additive else []
+            for line, part in lines:
+                self.borrowed.append(other.locate(line))
+                kept.append((-len(self.borrowed), part))
+            self.fields[name] = kept
+
+    def error_at(self, line: int, message: str) -> KnowledgeError:
+        return KnowledgeError("{}:{}: [{}] {}".format(*self.locate(line), self.key, message))
 
     def error(self, message: str, name: str = "") -> KnowledgeError:
         return KnowledgeError(f"{self.where(name)}: [{self.key}] {message}")

@@ -1,0 +1,116 @@
+"""Knowledge bases in other formats: a CSV of edges, and the JSON of the paper's authors."""
+
+import csv
+import io
+import json
+import math
+from pathlib import Path
+
+from cotc_graph_agent.errors import KnowledgeError
+from cotc_graph_agent.knowledge.schema import Disease, Edge, Finding, Source
+
+_COLUMNS = ("disease", "finding", "frequency", "phi", "prevalence", "question")
+_LIMITS = {"frequency": (0, 1), "phi": (0.5, 1), "prevalence": (1e-300, math.inf)}
+_RANGES = {"frequency": "from 0 to 1", "phi": "from 0.5 to 1", "prevalence": "above 0"}
+
+
+def _text(path: Path) -> str:
+    content = path.read_bytes()
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text or not text.strip():
+        raise KnowledgeError(f"{path.name} is empty or not text; give a CSV with the columns disease and finding")
+    return text
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    """From the header on: spreadsheets may put titles above it, and choose their own separator."""
+    text = _text(path)
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        except csv.Error as error:
+            if f"disease{separator}" in text[:2000].lower():
+                raise KnowledgeError(f"{path.name}:{reader.line_num}: {error}; mend the quotes") from None
+            continue
+        for start, (_, cells) in enumerate(rows[:20]):
+            if {"disease", "finding"} <= {cell.lower() for cell in cells}:
+                return rows[start:]
+    raise KnowledgeError(f"{path.name} has no header with the columns `disease` and `finding`; add one")
+
+
+def _number(row: dict[str, str], name: str, where: str) -> float | None:
+    if not row.get(name):
+        return None
+    cell = row[name].replace(",", ".").replace(" ", "")
+    try:
+        value = float(cell.removesuffix("%")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        value = math.nan
+    low, high = _LIMITS[name]
+    if not (low <= value <= high and math.isfinite(value)):
+        raise KnowledgeError(f"{where}: {name} is {row[name]!r}; give a number {_RANGES[name]}")
+    return value
+
+
+def _listed(finding_id: str, label: str, where: str, vocabulary: Source) -> Finding:
+    """A finding that shares its id or key with a built-in one borrows its wording, but not its hierarchy."""
+    finding = Finding(finding_id, label, "listed", say=[label], row=where)
+    twin = vocabulary.findings.get(vocabulary.aliases.get(label.lower().replace(" ", "_"), finding_id))
+    twin = twin or vocabulary.findings.get(vocabulary.aliases.get(finding_id, ""))
+    if twin:
+        finding.key, finding.label, finding.ask = twin.key, twin.label, twin.ask
+        finding.say, finding.normal = [label, twin.label, *twin.say], twin.normal
+    else:
+        finding.ask = f"Do you have this: {label}?"
+    return finding
+
+
+def read_edge_table(path: Path, vocabulary: Source) -> Source:
+    (_, header), *rows = _rows(path)
+    header = [cell.lower() for cell in header]
+    source, seen = Source(), set()
+    source.notes = [f"the column {name!r} is not one of {', '.join(_COLUMNS)}" for name in header if name and name not in _COLUMNS]
+    rates: dict[str, float] = {}
+    for line, cells in rows:
+        where, row = f"{path.name}:{line}", dict(zip(header, cells, strict=False))
+        name, finding_id = row.get("disease"), row.get("finding")
+        if not name or not finding_id or any(cells[len(header) :]):
+            raise KnowledgeError(f"{where}: a row needs a disease and a finding, within {len(header)} cells; mend it")
+        if (name, finding_id) in seen:
+            raise KnowledgeError(f"{where}: {name} and {finding_id} are joined twice; keep one row")
+        seen.add((name, finding_id))
+        disease = source.diseases.setdefault(name, Disease(name, name, provenance=path.name, row=where))
+        disease.edges.append(Edge(finding_id, _number(row, "frequency", where), path.name, line, _number(row, "phi", where)))
+        if (rate := _number(row, "prevalence", where)) and rates.setdefault(name, rate) != rate:
+            raise KnowledgeError(f"{where}: {name} has two prevalences; keep one")
+        if finding_id not in source.findings:
+            source.findings[finding_id] = _listed(finding_id, finding_id.replace("_", " "), where, vocabulary)
+        source.findings[finding_id].ask = row.get("question") or source.findings[finding_id].ask
+    usual = sorted(rates.values())[len(rates) // 2] if rates else 1
+    for name, disease in source.diseases.items():
+        disease.rate = rates.get(name, usual)
+    return source
+
+
+def read_authors_json(path: Path, vocabulary: Source) -> Source:
+    """Their symptom ids differ from disease to disease, so a symptom's name is its id."""
+    source = Source()
+    try:
+        for place, entry in enumerate(json.loads(_text(path))["疾病库"], 1):
+            where = f"{path.name}:{place}"
+            disease = Disease(str(entry["疾病ID"]), str(entry["疾病名称"]), provenance=path.name, row=where)
+            disease.about = str(entry.get("疾病解释", ""))
+            for name, specific in {str(s["symptom_name"]): s.get("specificity") for s in entry["症状列表"]}.items():
+                source.findings.setdefault(name, _listed(name, name, where, vocabulary))
+                disease.edges.append(Edge(name, None, path.name, place, cardinal=bool(specific)))
+            if source.diseases.setdefault(disease.id, disease) is not disease:
+                source.notes.append(f"entry {place} repeats the id {disease.id}")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise KnowledgeError(
+            f"{path.name} is not a whole COTCAgent knowledge base ({error}); it needs a 疾病库 list"
+        ) from None
+    return source

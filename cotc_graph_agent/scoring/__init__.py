@@ -1,0 +1,1 @@
+"""Energies, gaps, stopping and urgency: pure functions over a knowledge base's arrays."""

@@ -1,0 +1,142 @@
+"""The default scorer: a prior and one log-likelihood ratio for each finding, added up."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.schema import RISK_KINDS
+from cotc_graph_agent.scoring import priors
+from cotc_graph_agent.scoring.likelihood import Likelihoods, Weights
+from cotc_graph_agent.scoring.types import Patient, Scores, Term
+from cotc_graph_agent.settings import Settings
+
+WEIGHTS = Weights()
+_CACHED_COLUMN_BYTES = 32e6
+
+
+@dataclass(slots=True)
+class _Addend:
+    kind: str
+    column: np.ndarray  # over all diseases
+    weight: float
+    finding: int | None = None
+    label: str = ""
+
+
+def nearest(kb: KnowledgeBase, finding: int, among: Iterable[int]) -> int:
+    """The most specific of the finding's ancestors that is in `among`, or -1."""
+    return min((a for a in kb.lineage(finding)[1:] if a in among), key=kb.base.__getitem__, default=-1)
+
+
+class Model:
+    """One knowledge base under one set of weights, with its recently used columns."""
+
+    def __init__(self, kb: KnowledgeBase, weights: Weights) -> None:
+        self.kb, self.weights = kb, weights
+        self.likelihoods = Likelihoods(kb, weights)
+        # The frequencies of a table of edges are all that is known of it, so they are taken at their word.
+        self.tabular = bool(kb.of_kind("listed").all())
+        self.scale = 1.0 if self.tabular else weights.scale
+        self._prevalence = np.log(kb.rate / np.median(kb.rate[~kb.rare] if not kb.rare.all() else kb.rate))
+        self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
+        self._breadth = -priors.breadth(kb)
+        self._opposed = set(kb.edge_finding[kb.edge_against].tolist())
+        self._column = lru_cache(int(_CACHED_COLUMN_BYTES / 4 / len(kb.disease_ids)) + 32)(self._build_column)
+
+    def _build_column(self, kind: str, subject: int, given: int = -1) -> np.ndarray:
+        kb, likelihoods = self.kb, self.likelihoods
+        if kind == "present":
+            ratios = np.log(likelihoods.ratios(np.array([subject] if given < 0 else [subject, given])))
+            return np.minimum(ratios[0] if given < 0 else ratios[0] - ratios[1], self.weights.cap)
+        if kind == "absent":
+            usual = min(kb.base[subject] / (kb.base[given] if given >= 0 else 1), 1) * likelihoods.denial[subject]
+            chance = likelihoods.chances(np.array([subject]), np.array([given]))[0]
+            return np.log1p(-chance) - np.float32(np.log1p(-usual))
+        column = np.zeros(len(kb.disease_ids), np.float32)
+        edges = kb.finding_edges[subject]
+        column[kb.edge_disease[edges[kb.edge_against[edges]]]] = -1
+        return column
+
+    def _weight(self, finding: int, given: int, patient: Patient) -> float:
+        weights, kind = self.weights, self.kb.finding(finding).kind
+        if given >= 0 and self.kb.finding(finding).analyte:
+            return weights.related_lab
+        if kind in RISK_KINDS or kind == "course":
+            return weights.course if kind == "course" else weights.risk
+        if finding == patient.complaint:
+            return weights.complaint
+        return weights.refinement if given >= 0 else 1
+
+    def _finding_addends(self, patient: Patient) -> list[_Addend]:
+        kb, addends = self.kb, []
+        counted: set[int] = set()
+        # General findings first: each later one adds only what the earlier ones did not already say.
+        for finding in sorted(patient.present, key=lambda f: (len(kb.lineage(f)), -patient.present[f], f)):
+            given = nearest(kb, finding, counted)
+            weight = patient.present[finding] * self._weight(finding, given, patient)
+            addends.append(_Addend("present", self._column("present", finding, given), weight, finding))
+            counted.update(kb.lineage(finding))
+        for finding, weight in patient.implied(kb).items():
+            if finding in self._opposed:
+                addends.append(_Addend("against", self._column("against", finding), weight * self.weights.against, finding))
+        for finding, weight in patient.absent.items():
+            if finding not in counted and nearest(kb, finding, patient.absent.keys() - counted) < 0:
+                column = self._column("absent", finding, nearest(kb, finding, counted))
+                addends.append(_Addend("absent", column, weight, finding))
+        return addends
+
+    def _prior_addends(self, patient: Patient, prior_weight: float) -> list[_Addend]:
+        kb, weights = self.kb, self.weights
+        addends = [_Addend("prior", self._prevalence, prior_weight, label="How common it is")]
+        if self._rarity is not None:
+            addends.append(_Addend("prior", self._rarity, weights.rare_penalty, label="A rare disease"))
+        if patient.age is not None:
+            addends.append(_Addend("age", priors.age_term(kb, patient.age), weights.age, label=f"Age {patient.age:.3g}"))
+        if sex := patient.sex:
+            addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
+        complaints = kb.of_kind("symptom", "sign", "phenotype")
+        if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
+            addends.append(_Addend("breadth", self._breadth, weights.breadth * seen, label="How much else it would cause"))
+        return addends
+
+    def _term(self, addend: _Addend, disease: int) -> Term:
+        kb = self.kb
+        value = float(addend.column[disease]) * addend.weight * self.scale
+        term = Term(kind=addend.kind, label=addend.label, value=value, row=kb.disease(disease).row)
+        if addend.finding is None:
+            return term
+        finding = kb.finding(addend.finding)
+        term.update({"finding": finding.id, "label": finding.label, "row": finding.row})  # its base rate, if no edge
+        if addend.kind == "against":
+            edges = kb.disease_edges[disease]
+            term["row"] = kb.edge_row(edges[kb.edge_finding[edges] == addend.finding][0]) if value else ""
+        elif (edge := kb.edge_between(disease, addend.finding)) is not None:
+            term.update({"row": kb.edge_row(edge), "frequency": round(float(kb.edge_frequency[edge]), 4)})
+        elif addend.kind == "present":
+            shared = [(a, e) for a in kb.related[addend.finding][1:] if (e := kb.edge_between(disease, a)) is not None]
+            if shared:
+                _, edge = max(shared, key=lambda pair: kb.edge_frequency[pair[1]] / kb.base[pair[0]])
+                term.update({"kind": "related", "row": kb.edge_row(edge)})
+            else:
+                term["kind"] = "unexplained"
+        return term
+
+    def score(self, patient: Patient, prior_weight: float) -> Scores:
+        addends = self._prior_addends(patient, prior_weight) + self._finding_addends(patient)
+        energies = np.array([a.weight * self.scale for a in addends]) @ np.array([a.column for a in addends], float)
+
+        def terms(disease: int) -> list[Term]:
+            return [self._term(a, disease) for a in addends if a.column[disease] or a.kind == "present"]
+
+        return Scores(patient.keep_candidates(energies), terms)
+
+
+def model(kb: KnowledgeBase) -> Model:
+    return kb.derived("clinical", lambda: Model(kb, WEIGHTS))
+
+
+def score(kb: KnowledgeBase, patient: Patient, settings: Settings) -> Scores:
+    return model(kb).score(patient, settings.prior_weight)

@@ -1,0 +1,95 @@
+"""How likely each finding is under each disease, relative to patients at large."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.schema import RISK_KINDS
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The clinical scorer's constants. `tools/tune_scorer.py` shows what each is worth."""
+
+    unlisted: float = 0.4  # likelihood ratio of a finding that the disease's entry lacks
+    foreign: float = 0.5  # a further factor when the disease does not touch that body system
+    narrower: float = 0.4  # the same for a narrower form of a finding
+    unlisted_lab: float = 0.6  # abnormal labs often have another cause
+    unlisted_in_table: float = 0.01  # a table of edges is taken as complete
+    denial: float = 0.75  # the chance that someone with a finding does not deny it
+    phenotype_denial: float = 0.3
+    table_denial: float = 0.98
+    cap: float = 6.0  # the most that one finding adds: one misread must not decide a case
+    against: float = 1.5
+    refinement: float = 1.0  # weight of a finding that adds detail to another
+    related_lab: float = 0.5  # weight of a further predicate on one analyte
+    risk: float = 1.0  # weight of history, drugs and exposures
+    course: float = 1.0
+    complaint: float = 1.3  # weight of the problem that the person led with
+    breadth: float = 0.3  # a disease with many findings is less likely to present with just these
+    age: float = 1.0
+    rare_penalty: float = 6.0
+    scale: float = 0.6  # findings are not independent, so their product overstates certainty
+
+
+class Likelihoods:
+    def __init__(self, kb: KnowledgeBase, weights: Weights) -> None:
+        self.kb, self.weights = kb, weights
+        risk, lab, listed = kb.of_kind(*RISK_KINDS), kb.of_kind("lab"), kb.of_kind("listed")
+        self._course = kb.of_kind("course")
+        neutral = risk | self._course
+        self._narrower = np.where(neutral, 1, weights.narrower).astype(np.float32)
+        unlisted = np.select([neutral, lab, listed], [1, weights.unlisted_lab, weights.unlisted_in_table], weights.unlisted)
+        self._unlisted = (unlisted * np.where(np.diff(kb.implied.starts) > 1, self._narrower, 1)).astype(np.float32)
+        self._systems = np.where(kb.of_kind("symptom", "sign", "test"), kb.finding_systems, -1)
+        self._base = kb.base.astype(np.float32)
+        self.denial = np.select(
+            [listed, kb.of_kind("phenotype")], [weights.table_denial, weights.phenotype_denial], weights.denial
+        ).astype(np.float32)
+
+    def _frequencies(self, findings: np.ndarray, diseases: np.ndarray | None) -> np.ndarray:
+        """`findings` must be sorted. Sparse columns serve all diseases; sparse rows serve a few."""
+        kb = self.kb
+        block = np.zeros((len(findings), len(kb.disease_ids if diseases is None else diseases)), np.float32)
+        if diseases is None:
+            rows, places = kb.column_edges.places(findings)
+            edges = kb.column_edges.values[places]
+            block[rows, kb.edge_disease[edges]] = kb.edge_frequency[edges]
+            return block
+        columns, places = kb.row_findings.places(diseases)
+        row_of = np.full(len(kb.finding_ids), -1)
+        row_of[findings] = np.arange(len(findings))
+        rows = row_of[kb.row_findings.values[places]]
+        wanted = rows >= 0
+        block[rows[wanted], columns[wanted]] = kb.edge_frequency[kb.row_edges.values[places[wanted]]]
+        return block
+
+    def ratios(self, findings: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
+        """P(finding | disease) / P(finding), a row for each finding.
+
+        A finding that the entry lacks takes a share of the ratio of its most telling ancestor.
+        """
+        kb = self.kb
+        owner, places = kb.related.places(findings)
+        needed, slot = np.unique(kb.related.values[places], return_inverse=True)
+        stated = self._frequencies(needed, diseases) / self._base[needed, None]
+        depth = places - kb.related.starts[findings][owner]
+        own = stated[slot[depth == 0]]
+        inherited = np.zeros_like(own)
+        for level in range(1, depth.max(initial=0) + 1):
+            rows = owner[depth == level]
+            inherited[rows] = np.maximum(inherited[rows], stated[slot[depth == level]])
+        systems = kb.disease_systems if diseases is None else kb.disease_systems[diseases]
+        at_home = (self._systems[findings, None] & systems) != 0
+        floor = self._unlisted[findings, None] * np.where(at_home, np.float32(1), np.float32(self.weights.foreign))
+        floor[self._course[findings, None] & (own > 0)] = 0  # a stated time course can count against
+        return np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
+
+    def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
+        """The chance of a yes. `given` holds each finding's nearest present ancestor, or -1."""
+        chance = self.ratios(findings, diseases) * self._base[findings, None]
+        if (narrowed := given >= 0).any():
+            ancestors, slot = np.unique(given[narrowed], return_inverse=True)
+            chance[narrowed] /= (self.ratios(ancestors, diseases) * self._base[ancestors, None])[slot]
+        return np.minimum(chance, 1) * self.denial[findings, None]

@@ -1,0 +1,30 @@
+"""What is expected before any finding: prevalence, by age and sex."""
+
+import numpy as np
+
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+
+_BAND_CENTRES = (0.5, 3, 10, 20, 35, 55, 75)
+_BAND_SHARES = np.array([0.02, 0.06, 0.12, 0.13, 0.26, 0.24, 0.17])  # of patients, roughly
+_LEAST_AGE_RATIO = 0.004  # age limits are soft
+_LEAST_SEX_SHARE = 1e-9
+
+
+def age_term(kb: KnowledgeBase, age: float) -> np.ndarray:
+    relative = kb.derived("age ratios", lambda: (kb.ages / (kb.ages @ _BAND_SHARES)[:, None]).T.copy())
+    position = float(np.interp(age, _BAND_CENTRES, range(len(_BAND_CENTRES))))
+    lower = min(int(position), len(_BAND_CENTRES) - 2)
+    share = position - lower
+    return np.log(np.maximum(relative[lower] * (1 - share) + relative[lower + 1] * share, _LEAST_AGE_RATIO))
+
+
+def sex_term(kb: KnowledgeBase, sex: str) -> np.ndarray:
+    return np.log(2 * np.maximum(kb.female if sex == "female" else 1 - kb.female, _LEAST_SEX_SHARE))
+
+
+def breadth(kb: KnowledgeBase) -> np.ndarray:
+    """The log of how many complaints a disease brings, against the usual number."""
+    complaints = kb.of_kind("symptom", "sign", "phenotype")[kb.edge_finding]
+    written = ~kb.of_kind("phenotype")[kb.edge_finding] | kb.rare[kb.edge_disease]
+    expected = np.bincount(kb.edge_disease, kb.edge_frequency * (complaints & written), len(kb.disease_ids))
+    return np.log((expected + 3) / 10) if complaints.any() else expected
