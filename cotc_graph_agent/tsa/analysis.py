@@ -1,0 +1,94 @@
+"""Runs a script against a record and gathers what its routines found."""
+
+from datetime import datetime, time
+
+from cotc_graph_agent.records.model import Record
+from cotc_graph_agent.tsa.cohort import Cohort
+from cotc_graph_agent.tsa.context import Context
+from cotc_graph_agent.tsa.host import Host
+from cotc_graph_agent.tsa.predicates.critical import critical_values
+from cotc_graph_agent.tsa.results import Analysis, Finding
+from cotc_graph_agent.tsa.rules import load_rules
+from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
+from cotc_graph_agent.tsa.track import YEAR, handles, make_track, naive
+
+
+def _now(as_of: datetime | None, times: list[datetime]) -> datetime | None:
+    if as_of is None:
+        return max(times, default=None)
+    as_of = naive(as_of)
+    if as_of.time() != time.min:
+        return as_of
+    # A bare date includes the results of that day.
+    return max([as_of, *(moment for moment in times if moment.date() == as_of.date())])
+
+
+def _parent(key: str) -> str | None:
+    if key.startswith("symptom:"):
+        return None
+    return key.rpartition(".")[0] if key.count(".") == 2 else key.replace(".very_", ".") if ".very_" in key else None
+
+
+def _most_specific(findings: list[Finding]) -> list[Finding]:
+    """One finding a key. A state is left to its narrower forms unless it is firmer than all of them."""
+    best: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: -finding["weight"]):
+        if finding["weight"] >= load_rules().weights.least:
+            best.setdefault(finding["key"], finding)
+    for finding in list(best.values()):
+        parent = best.get(_parent(finding["key"]) or "")
+        if parent and (parent["status"] == "absent" or parent["weight"] <= finding["weight"]):
+            del best[parent["key"]]
+    return sorted(best.values(), key=lambda finding: (finding["series"], finding["key"]))
+
+
+def run_analysis(
+    script: str,
+    record: Record,
+    *,
+    age: float | None = None,
+    sex: str | None = None,
+    as_of: datetime | None = None,
+    cohort: Cohort | None = None,
+) -> Analysis:
+    """Never raises for a failed fit or script. `age` is the age at `as_of`; it and `sex` default to the record's."""
+    times = [naive(point.time) for series in record.series for point in series.points]
+    now = _now(as_of, times)
+    if now is None or not times:
+        when = now.isoformat() if now else None
+        return {"trends": [], "findings": [], "critical": [], "as_of": when, "skipped": [], "flags": []}
+    if age is None and record.age is not None:
+        age = max(0.0, record.age + (now - max(times)).days / YEAR)
+    sex = sex or record.sex
+    series = handles(record)
+    tracks = {handle: make_track(one, now, age, sex) for handle, one in series.items()}
+    empty = {handle for handle, track in tracks.items() if not track.values}
+    context = Context({handle: track for handle, track in tracks.items() if handle not in empty}, age, sex, cohort)
+
+    host = Host(context, empty)
+    host.report.skipped += cohort.skipped if cohort else []
+    if later := sum(moment > now for moment in times):
+        host.report.skip("results", f"dated after {now.date()}, which counts as now", later)
+    if repeated := len(times) - later - sum(len(track.values) for track in tracks.values()):
+        host.report.skip("results", "another result of the series has the same time; the last was used", repeated)
+    for handle, one in series.items():
+        if one.known and tracks[handle].analyte is None:
+            host.report.skip(
+                f"range of {one.label}", "not an analyte in its conventional unit; read it with load_record"
+            )
+    try:
+        run_script(script, host.names())
+    except ScriptError as error:
+        host.flags.append("script-failed")
+        host.report.skip("analysis script", f"{error}; the default routines ran without it")
+    host.finish_defaults(unstable="script-failed" in host.flags)
+
+    order = {track.key: place for place, track in enumerate(tracks.values())}
+    return {
+        "trends": sorted(host.report.trends, key=lambda trend: order.get(trend["series"], len(order))),
+        "findings": _most_specific(host.report.findings),
+        "critical": critical_values(context),
+        "as_of": now.isoformat(),
+        "skipped": host.report.skipped,
+        "flags": list(dict.fromkeys(host.flags)),
+    }

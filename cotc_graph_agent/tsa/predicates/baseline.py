@@ -1,0 +1,53 @@
+"""The `baseline_change` routine: the latest result against the person's own earlier ones."""
+
+import math
+from statistics import median
+
+from scipy.special import stdtr, stdtrit
+
+from cotc_graph_agent.tsa import wording
+from cotc_graph_agent.tsa.context import Context
+from cotc_graph_agent.tsa.estimators.line import PRIOR_FREEDOM
+from cotc_graph_agent.tsa.report import Report, direction_of
+from cotc_graph_agent.tsa.results import CENSORED, SPARSE
+from cotc_graph_agent.tsa.rules import load_rules
+from cotc_graph_agent.tsa.track import Track
+
+MAD_TO_SD = 1.4826
+MEDIAN_VARIANCE = math.pi / 2  # against a mean's
+
+
+def baseline_change(track: Track, context: Context, report: Report) -> None:
+    if len(track.values) < 2:
+        return
+    # Results from the present illness are no baseline, if there are older ones.
+    count = track.since(track.days[-1] - load_rules().course.acute) or len(track.values) - 1
+    earlier, latest = track.values[:count], track.values[-1]
+    baseline = median(earlier)
+    change = latest - baseline
+    scatter = MAD_TO_SD * median(abs(value - baseline) for value in earlier)
+    noise = track.noise(baseline)
+    error = max(scatter, noise or 0.0) * math.sqrt(1 + MEDIAN_VARIANCE / count)
+    freedom = count - 1 + (PRIOR_FREEDOM if noise else 0)
+    p, bounds = None, None
+    if error > 0:
+        margin = float(stdtrit(freedom, 0.975)) * error
+        p, bounds = float(2 * stdtr(freedom, -abs(change) / error)), [change - margin, change + margin]
+    censored = bool(track.censored[-1])
+    established = p is not None and p < 0.05 and track.matters(baseline, latest)
+    if established:
+        verdict = f"{'up' if change > 0 else 'down'} from"
+    else:
+        verdict = "with no established change from" if change else "the same as"
+    report.trend(
+        track,
+        "baseline_change",
+        change,
+        f"{track.label} is {wording.reading(track)}, {verdict} its own baseline of {wording.level(track, baseline)}.",
+        method="median of earlier results",
+        direction=direction_of(change, established),
+        qual=[SPARSE] * (count < 3) + [CENSORED] * censored,
+        baseline=baseline,
+        interval=bounds,
+        p=p,
+    )

@@ -1,0 +1,123 @@
+"""Kidney function: eGFR by CKD-EPI 2021, whether it stays low, and whether it declines."""
+
+from dataclasses import replace
+
+from cotc_graph_agent.tsa import wording
+from cotc_graph_agent.tsa.context import Context
+from cotc_graph_agent.tsa.estimators.slope import slope_of
+from cotc_graph_agent.tsa.predicates.drift import describe
+from cotc_graph_agent.tsa.predicates.episode import chronicity
+from cotc_graph_agent.tsa.predicates.pattern import run_start
+from cotc_graph_agent.tsa.report import Report
+from cotc_graph_agent.tsa.results import SPARSE, UNSTABLE
+from cotc_graph_agent.tsa.rules import load_rules
+from cotc_graph_agent.tsa.track import YEAR, Track
+
+
+def ckd_epi(creatinine: float, age: float, sex: str) -> float:
+    rule = load_rules().egfr
+    kappa, alpha, factor = rule.by_sex[sex]
+    ratio = creatinine / kappa
+    return rule.constant * ratio ** (alpha if ratio < 1 else rule.beta) * rule.age_factor**age * factor
+
+
+def _steady(creatinine: Track, day: float) -> bool:
+    amount, percent, days = load_rules().egfr.unsteady
+    nearby = creatinine.values[creatinine.since(day - days) : creatinine.since(day + days + 1e-6)]
+    return not nearby or max(nearby) - min(nearby) < max(amount, min(nearby) * percent / 100) - 1e-9
+
+
+def _only(track: Track, kept: list[int]) -> Track:
+    return replace(
+        track,
+        times=[track.times[index] for index in kept],
+        days=[track.days[index] for index in kept],
+        values=[track.values[index] for index in kept],
+        censored=[track.censored[index] for index in kept],
+        ranges=[(load_rules().egfr.low, float("inf"))] * len(kept),
+        memo={},
+    )
+
+
+def from_creatinine(creatinine: Track, context: Context, report: Report) -> None:
+    rule, reported = load_rules().egfr, context.tracks.get(load_rules().egfr.gives)
+    if reported and reported.days[-1] >= creatinine.days[-1] - 1 and len(reported.days) >= len(creatinine.days):
+        return  # the laboratory's own figures say it all
+    if context.age is None or context.sex not in rule.by_sex:
+        report.skip("eGFR", "it needs age and sex; give them with --age and --sex")
+        return
+    ages = [context.age + day / YEAR for day in creatinine.days]
+    usable = [
+        index
+        for index, age in enumerate(ages)
+        if age >= rule.youngest and creatinine.values[index] > 0 and not creatinine.censored[index]
+    ]
+    if not usable:
+        report.skip("eGFR", f"CKD-EPI needs an exact creatinine from age {rule.youngest:g} on")
+        return
+    # The copy keeps creatinine's variation, which eGFR inherits.
+    every = replace(_only(creatinine, usable), key=rule.gives, label="eGFR", unit=rule.unit)
+    every.values = [round(ckd_epi(creatinine.values[index], ages[index], context.sex), 1) for index in usable]
+    steady = _steady(creatinine, every.days[-1])
+    caveat = "" if steady else ", but creatinine is changing too fast for the estimate to be valid"
+    report.trend(
+        every,
+        "derived_level",
+        every.values[-1],
+        f"eGFR, estimated from creatinine, was {wording.dated(every)}{caveat}.",
+        method=f"CKD-EPI 2021 ({rule.row})",
+        qual=[] if steady else [UNSTABLE],
+        between=(-1, -1),
+    )
+    _persistently_low(every, creatinine, report)
+    decline(every, creatinine, report)
+
+
+def _persistently_low(every: Track, creatinine: Track, report: Report) -> None:
+    """Any normal estimate breaks the run, but only steady ones count towards its length."""
+    if not every.beyond(-1, "low"):
+        return
+    rules, count = load_rules(), len(every.days)
+    run = [
+        index for index in range(run_start(every, "low", count - 1), count) if _steady(creatinine, every.days[index])
+    ]
+    days = every.days[run[-1]] - every.days[run[0]] if run else 0.0
+    if days < rules.course.shortest_persistence:
+        return
+    sentence = (
+        f"eGFR has stayed below {wording.level(every, rules.egfr.low)} for {wording.duration(days)}, "
+        f"with a last steady estimate of {wording.dated(every, run[-1])}."
+    )
+    qual = [SPARSE] * (len(run) < 3)
+    span = (run[0], run[-1])
+    report.trend(every, "persistently_low", days, sentence, method=rules.egfr.row, unit="days", qual=qual, between=span)
+    weight = chronicity(days, rules.course.shortest_persistence) * every.freshness(run[-1])
+    source = replace(every, key=creatinine.key)
+    report.finding(source, f"{every.key}.low.persistent", weight, sentence, at=run[-1], qual=qual)
+
+
+def decline(egfr: Track, creatinine: Track | None, report: Report) -> None:
+    rules = load_rules()
+    steady = [index for index, day in enumerate(egfr.days) if creatinine is None or _steady(creatinine, day)]
+    if len(steady) < 3 or egfr.days[steady[-1]] - egfr.days[steady[0]] < rules.course.chronic:
+        return
+    track = _only(egfr, steady)
+    fit, (yearly, percent) = slope_of(track), rules.egfr.decline
+    large = fit.per_day * YEAR <= -yearly or fit.ends[1] <= fit.ends[0] * (1 - percent / 100)
+    if not (fit.established and large):
+        return
+    sentence = describe(track, fit)
+    report.trend(
+        track,
+        "egfr_decline",
+        fit.per_day * YEAR,
+        sentence,
+        method=f"{fit.method} ({rules.egfr.row})",
+        unit=f"{track.unit}/year",
+        direction="falling",
+        qual=fit.qual,
+        interval=[end * YEAR for end in fit.line.interval()] if fit.line else None,
+        p=fit.p,
+    )
+    source = replace(track, key=creatinine.key) if creatinine else track
+    report.finding(source, f"{track.key}.falling", track.freshness(), sentence, qual=fit.qual)

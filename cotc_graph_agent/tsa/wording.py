@@ -1,0 +1,60 @@
+"""Numbers as they read in a sentence."""
+
+import math
+
+from cotc_graph_agent.tsa.track import YEAR, Track
+
+_GRADES = ("none", "mild", "moderate", "severe", "extreme")
+SIDE_WORDS = {"high": "above", "low": "below"}
+
+
+def number(value: float, figures: int = 3) -> str:
+    if abs(value) >= 10**figures:
+        return f"{value:.0f}" if abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value + 0.0:.{figures}g}"
+
+
+def amount(track: Track, value: float, figures: int = 3) -> str:
+    unit = "grades" if track.graded else track.unit
+    return f"{number(value, figures)} {unit}".rstrip()
+
+
+def level(track: Track, value: float) -> str:
+    if track.graded and value in range(len(_GRADES)):
+        return _GRADES[int(value)]
+    return f"grade {number(value)}" if track.graded else amount(track, value, 4)
+
+
+def reading(track: Track, index: int = -1) -> str:
+    return (track.censored[index] or "") + level(track, track.values[index])
+
+
+def dated(track: Track, index: int = -1) -> str:
+    return f"{reading(track, index)} on {track.date(index)}"
+
+
+def duration(days: float) -> str:
+    for size, name, least in ((YEAR, "year", 2), (YEAR / 12, "month", 2), (1, "day", 2), (1 / 24, "hour", 1)):
+        if days >= least * size:
+            count = round(days / size, 1 if name == "year" else 0)
+            return f"{count:g} {name}{'' if count == 1 else 's'}"
+    return "under an hour"
+
+
+def limits(low: float, high: float) -> str:
+    if math.isinf(low):
+        return f"up to {number(high, 4)}"
+    return f"{number(low, 4)} or more" if math.isinf(high) else f"{number(low, 4)} to {number(high, 4)}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"95% interval {number(low, 2)} to {number(high, 2)}"
+
+
+def names(tracks: list[Track]) -> str:
+    *first, last = [track.label for track in tracks]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def chance(probability: float) -> str:
+    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
