@@ -9,7 +9,6 @@ from cotc_graph_agent.tsa.host import Host
 from cotc_graph_agent.tsa.predicates.critical import critical_values
 from cotc_graph_agent.tsa.results import Analysis, Finding
 from cotc_graph_agent.tsa.rules import load_rules
-from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
 from cotc_graph_agent.tsa.track import YEAR, handles, make_track, naive
 
 
@@ -23,10 +22,15 @@ def _now(as_of: datetime | None, times: list[datetime]) -> datetime | None:
     return max([as_of, *(moment for moment in times if moment.date() == as_of.date())])
 
 
-def _parent(key: str) -> str | None:
-    if key.startswith("symptom:"):
-        return None
-    return key.rpartition(".")[0] if key.count(".") == 2 else key.replace(".very_", ".") if ".very_" in key else None
+def _parents(key: str) -> list[str]:
+    analyte, *state = key.split(".")
+    if key.startswith("symptom:") or not state:
+        return []
+    if state[0].startswith("very_"):
+        return [key.replace(".very_", ".")]
+    if state[1:] == ["progressive"]:
+        return [f"{analyte}.{state[0]}", f"{analyte}.{'rising' if state[0] == 'high' else 'falling'}"]
+    return [f"{analyte}.{state[0]}"] if state[1:] else []
 
 
 def _most_specific(findings: list[Finding]) -> list[Finding]:
@@ -36,9 +40,9 @@ def _most_specific(findings: list[Finding]) -> list[Finding]:
         if finding["weight"] >= load_rules().weights.least:
             best.setdefault(finding["key"], finding)
     for finding in list(best.values()):
-        parent = best.get(_parent(finding["key"]) or "")
-        if parent and (parent["status"] == "absent" or parent["weight"] <= finding["weight"]):
-            del best[parent["key"]]
+        for key in _parents(finding["key"]):
+            if key in best and (best[key]["status"] == "absent" or best[key]["weight"] <= finding["weight"]):
+                del best[key]
     return sorted(best.values(), key=lambda finding: (finding["series"], finding["key"]))
 
 
@@ -76,12 +80,7 @@ def run_analysis(
             host.report.skip(
                 f"range of {one.label}", "not an analyte in its conventional unit; read it with load_record"
             )
-    try:
-        run_script(script, host.names())
-    except ScriptError as error:
-        host.flags.append("script-failed")
-        host.report.skip("analysis script", f"{error}; the default routines ran without it")
-    host.finish_defaults(unstable="script-failed" in host.flags)
+    host.run(script)
 
     order = {track.key: place for place, track in enumerate(tracks.values())}
     return {

@@ -1,7 +1,6 @@
 """The host's side of the sandbox: runs the routines that a script names and keeps their results."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from cotc_graph_agent.tsa.context import Context
 from cotc_graph_agent.tsa.report import Report
 from cotc_graph_agent.tsa.results import NotApplicable
+from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
 from cotc_graph_agent.tsa.script import EVERY_SERIES
 from cotc_graph_agent.tsa.toolbox import DEFAULT_ROUTINES, ROUTINES, implementation
 
@@ -26,12 +26,21 @@ class Host:
         self._done: dict[tuple[str, tuple[str, ...]], Report] = {}
         self._deadline = time.monotonic() + BUDGET_SECONDS
 
-    def names(self) -> dict[str, Any]:
-        routines: dict[str, Callable[..., Any]] = {name: partial(self.call, name) for name in ROUTINES}
-        return {**routines, EVERY_SERIES: list(self.context.tracks)}
+    def run(self, script: str) -> None:
+        routines = {name: partial(self.call, name) for name in ROUTINES}
+        with np.errstate(all="ignore"):  # results are checked for being finite instead
+            try:
+                run_script(script, {**routines, EVERY_SERIES: list(self.context.tracks)})
+            except ScriptError as error:
+                self.flags.append("script-failed")
+                self.report.skip("analysis script", f"{error}; the default routines ran without it")
+            # The ranking depends on these, so they run even when the script fails or leaves them out.
+            for name in DEFAULT_ROUTINES:
+                for handle in self.context.tracks:
+                    self._once(name, (handle,), unstable="script-failed" in self.flags)
 
     def call(self, name: str, series: object) -> list[list[Any]]:
-        """Gives the script a copy of each trend's series, estimand, value and direction, so that it can branch."""
+        """Gives the script a copy of each trend's handle, estimand, value and direction, so that it can branch."""
         given = [series] if isinstance(series, str) else series
         if not isinstance(given, list | tuple) or not all(isinstance(handle, str) for handle in given):
             raise TypeError(f"{name} takes a handle or a list of handles")
@@ -44,12 +53,6 @@ class Host:
             for group in groups
             for trend in self._once(name, group).trends
         ]
-
-    def finish_defaults(self, unstable: bool) -> None:
-        """The ranking depends on these, so they run even when the script fails or leaves them out."""
-        for name in DEFAULT_ROUTINES:
-            for handle in self.context.tracks:
-                self._once(name, (handle,), unstable)
 
     def _once(self, name: str, group: tuple[str, ...], unstable: bool = False) -> Report:
         if (name, group) not in self._done:
@@ -66,8 +69,7 @@ class Host:
                 raise NotApplicable("the analysis ran out of time; ask about fewer series")
             if not routine.fewest <= len(tracks) <= MOST_JOINT_SERIES:
                 raise NotApplicable(f"it needs {routine.fewest} to {MOST_JOINT_SERIES} series")
-            with np.errstate(all="ignore"):  # results are checked for being finite instead
-                implementation(name)(tracks if routine.joint else tracks[0], self.context, report)
+            implementation(name)(tracks if routine.joint else tracks[0], self.context, report)
             return report
         except NotApplicable as error:
             reason = str(error)

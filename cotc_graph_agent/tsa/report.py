@@ -1,7 +1,7 @@
 """Where routines write their results. Scripts cannot reach it, so they cannot forge a number."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ def plain(value: Any) -> Any:
     kind = type(value)
     if kind is float:
         return float(f"{value:.6g}") if math.isfinite(value) else None
-    if kind in (str, int, bool) or value is None:
+    if value is None or kind is str or kind is int or kind is bool:
         return value
     if kind is dict:
         return {key: plain(item) for key, item in value.items()}
@@ -46,7 +46,7 @@ class Report:
         method: str,
         unit: str | None = None,
         direction: Direction = "flat",
-        qual: Iterable[str] = (),
+        qual: Collection[str] = (),
         between: tuple[int, int] = (0, -1),
         **detail: Any,
     ) -> None:
@@ -76,7 +76,7 @@ class Report:
         *,
         at: int = -1,
         present: bool = True,
-        qual: Iterable[str] = (),
+        qual: Collection[str] = (),
     ) -> None:
         self.findings.append(
             {
@@ -105,6 +105,6 @@ class Report:
             finding["weight"] = round(finding["weight"] * discount([UNSTABLE]), 3)
 
 
-def discount(qual: Iterable[str]) -> float:
+def discount(qual: Collection[str]) -> float:
     weights = load_rules().weights
-    return math.prod({SPARSE: weights.sparse, UNSTABLE: weights.unstable}.get(flag, 1.0) for flag in qual)
+    return (weights.sparse if SPARSE in qual else 1.0) * (weights.unstable if UNSTABLE in qual else 1.0)

@@ -22,7 +22,9 @@ def amount(track: Track, value: float, figures: int = 3) -> str:
 def level(track: Track, value: float) -> str:
     if track.graded and value in range(len(_GRADES)):
         return _GRADES[int(value)]
-    return f"grade {number(value)}" if track.graded else amount(track, value, 4)
+    if track.graded and 0 < value < len(_GRADES) - 1:
+        return "slight" if value < 1 else f"{_GRADES[int(value)]}-to-{_GRADES[int(value) + 1]}"
+    return amount(track, value, 4)
 
 
 def reading(track: Track, index: int = -1) -> str:

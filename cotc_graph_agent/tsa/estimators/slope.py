@@ -1,6 +1,7 @@
 """The slope of one series: picks the estimator, downgrades when it fails, and decides whether a change is real."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
@@ -24,26 +25,29 @@ WIDE_RATIO = 3  # beyond this a skewed analyte is tested on its logarithm
 class Slope:
     per_day: float
     method: str
-    visits: int
-    span: float
+    days: list[float]  # of the visits
+    values: list[float]
     ends: tuple[float, float]  # fitted
     qual: list[str]
     p: float | None = None
     line: Line | None = None
     established: bool = False
 
+    @property
+    def span(self) -> float:
+        return self.days[-1] - self.days[0]
 
-def visits(days: list[float], values: list[float], most: int = MOST_VISITS) -> tuple[list[float], list[float]]:
+
+def visits(days: list[float], values: list[float]) -> tuple[list[float], list[float]]:
     """Merges draws that are close on the scale of the record: a week in hospital is not ten years' evidence."""
-    reach = (days[-1] - days[0]) / most
-    starts = [0]
-    for index, day in enumerate(days):
-        if day - days[starts[-1]] > reach:
-            starts.append(index)
-    if len(starts) == len(days):
-        return days, values
-    groups = list(pairwise([*starts, len(days)]))
-    return [median(days[a:b]) for a, b in groups], [median(values[a:b]) for a, b in groups]
+    reach = (days[-1] - days[0]) / MOST_VISITS
+    merged_days, merged_values, start = [], [], 0
+    while start < len(days):
+        end = bisect_right(days, days[start] + reach, start)
+        merged_days.append(days[start] if end == start + 1 else median(days[start:end]))
+        merged_values.append(values[start] if end == start + 1 else median(values[start:end]))
+        start = end
+    return merged_days, merged_values
 
 
 def _rounding_noise(values: list[float]) -> float:
@@ -68,18 +72,18 @@ def _modelled(track: Track, days: list[float], values: list[float]) -> Slope:
         logged = fit_autoregressive(times, np.log(values), track.analyte.variation)
         p = logged.p if logged.slope * line.slope > 0 else 1.0
         method, ends = f"{method}, tested on logarithms", (math.exp(logged.at(days[0])), math.exp(logged.at(days[-1])))
-    return Slope(line.slope, method, len(days), days[-1] - days[0], ends, [], p, line)
+    return Slope(line.slope, method, days, values, ends, [], p, line)
 
 
 def _ranked(track: Track, days: list[float], values: list[float]) -> Slope:
     per_day, span = theil_sen(days, values), days[-1] - days[0]
     ends = (median(values) - per_day * span / 2, median(values) + per_day * span / 2)
-    return Slope(per_day, "Mann–Kendall", len(days), span, ends, [UNSTABLE], mann_kendall(values))
+    return Slope(per_day, "Mann–Kendall", days, values, ends, [UNSTABLE], mann_kendall(values))
 
 
 def _simple(days: list[float], values: list[float], qual: list[str]) -> Slope:
     span = days[-1] - days[0]
-    return Slope((values[-1] - values[0]) / span, "simple slope", len(days), span, (values[0], values[-1]), qual)
+    return Slope((values[-1] - values[0]) / span, "simple slope", days, values, (values[0], values[-1]), qual)
 
 
 def _first_that_fits(track: Track, days: list[float], values: list[float]) -> Slope:
@@ -98,7 +102,7 @@ def fit_slope(track: Track, first: int = 0, alpha: float = ALPHA) -> Slope:
     days, values = visits(track.days[first:], track.values[first:])
     slope = _first_that_fits(track, days, values)
     slope.established = slope.p is not None and slope.p < alpha and track.matters(*slope.ends)
-    if slope.visits < FEWEST_UNFLAGGED:
+    if len(days) < FEWEST_UNFLAGGED:
         slope.qual.append(SPARSE)
     marks = track.censored[first:]
     censored = len(marks) - marks.count(None)

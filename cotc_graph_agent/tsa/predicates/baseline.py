@@ -1,6 +1,7 @@
 """The `baseline_change` routine: the latest result against the person's own earlier ones."""
 
 import math
+from itertools import pairwise
 from statistics import median
 
 from scipy.special import stdtr, stdtrit
@@ -13,7 +14,7 @@ from cotc_graph_agent.tsa.results import CENSORED, SPARSE
 from cotc_graph_agent.tsa.rules import load_rules
 from cotc_graph_agent.tsa.track import Track
 
-MAD_TO_SD = 1.4826
+STEP_TO_SD = 1.4826 / math.sqrt(2)  # from the median absolute difference of two normal draws
 MEDIAN_VARIANCE = math.pi / 2  # against a mean's
 
 
@@ -25,7 +26,8 @@ def baseline_change(track: Track, context: Context, report: Report) -> None:
     earlier, latest = track.values[:count], track.values[-1]
     baseline = median(earlier)
     change = latest - baseline
-    scatter = MAD_TO_SD * median(abs(value - baseline) for value in earlier)
+    # From one result to the next, so that a drift is not mistaken for scatter.
+    scatter = STEP_TO_SD * median(abs(b - a) for a, b in pairwise(earlier)) if count > 1 else 0.0
     noise = track.noise(baseline)
     error = max(scatter, noise or 0.0) * math.sqrt(1 + MEDIAN_VARIANCE / count)
     freedom = count - 1 + (PRIOR_FREEDOM if noise else 0)
@@ -35,15 +37,16 @@ def baseline_change(track: Track, context: Context, report: Report) -> None:
         p, bounds = float(2 * stdtr(freedom, -abs(change) / error)), [change - margin, change + margin]
     censored = bool(track.censored[-1])
     established = p is not None and p < 0.05 and track.matters(baseline, latest)
-    if established:
-        verdict = f"{'up' if change > 0 else 'down'} from"
-    else:
-        verdict = "with no established change from" if change else "the same as"
+    relation = f"{'up' if change > 0 else 'down'} from" if established else "against"
+    sentence = (
+        f"{track.label} is {wording.reading(track)}, {relation} its own baseline of {wording.level(track, baseline)}"
+    )
+    sentence += "" if established else ", which is not an established change"
     report.trend(
         track,
         "baseline_change",
         change,
-        f"{track.label} is {wording.reading(track)}, {verdict} its own baseline of {wording.level(track, baseline)}.",
+        f"{sentence}.",
         method="median of earlier results",
         direction=direction_of(change, established),
         qual=[SPARSE] * (count < 3) + [CENSORED] * censored,

@@ -6,12 +6,12 @@ from statistics import median
 
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.estimators.slope import FEWEST_UNFLAGGED, Slope, fit_slope, slope_of, visits
+from cotc_graph_agent.tsa.estimators.slope import FEWEST_UNFLAGGED, Slope, fit_slope, slope_of
 from cotc_graph_agent.tsa.predicates.episode import chronicity, episode_of
 from cotc_graph_agent.tsa.report import Report, direction_of
 from cotc_graph_agent.tsa.results import Side
 from cotc_graph_agent.tsa.rules import load_rules
-from cotc_graph_agent.tsa.track import YEAR, Track
+from cotc_graph_agent.tsa.track import SIGNS, YEAR, Track
 
 SECOND_LOOK_ALPHA = 0.005  # stricter, since the series has been tested once already
 
@@ -19,13 +19,15 @@ SECOND_LOOK_ALPHA = 0.005  # stricter, since the series has been tested once alr
 def slope(track: Track, context: Context, report: Report) -> None:
     if len(track.values) < 2:
         return
-    fit, first = slope_of(track), 0
+    fit = slope_of(track)
     _report(track, fit, "slope", 0, report)
     if not fit.established and (recent := _recent_drift(track, fit)):
         fit, first = recent
         _report(track, fit, "recent_slope", first, report)
-    if fit.established and fit.span >= load_rules().course.shortest_drift and _still_moving(track, fit, first):
+    if fit.established and fit.span >= load_rules().course.shortest_drift and _still_moving(track, fit):
         side: Side = "high" if fit.per_day > 0 else "low"
+        if _recovering(track, fit, side):
+            return
         _forecast(track, fit, side, report)
         if track.analyte:
             _findings(track, fit, side, report)
@@ -60,7 +62,7 @@ def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report)
         qual=fit.qual,
         between=(first, -1),
         n=len(track.values) - first,
-        visits=fit.visits,
+        visits=len(fit.days),
         interval=[end * YEAR for end in fit.line.interval()] if fit.line else None,
         p=fit.p,
         leaning=direction_of(fit.per_day),
@@ -70,10 +72,9 @@ def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report)
 
 def _recent_drift(track: Track, whole: Slope) -> tuple[Slope, int] | None:
     """Years of steady values can hide a drift that began lately."""
-    if whole.visits < 2 * FEWEST_UNFLAGGED - 2:
+    if len(whole.days) < 2 * FEWEST_UNFLAGGED - 2:
         return None
-    days, _ = visits(track.days, track.values)
-    first = track.since(days[-max(FEWEST_UNFLAGGED, len(days) // 3)])
+    first = track.since(whole.days[-max(FEWEST_UNFLAGGED, len(whole.days) // 3)])
     long_enough = track.days[-1] - track.days[first] >= load_rules().course.shortest_drift
     if not long_enough or not track.matters(track.values[first], track.values[-1]):
         return None
@@ -81,26 +82,31 @@ def _recent_drift(track: Track, whole: Slope) -> tuple[Slope, int] | None:
     return (fit, first) if fit.established else None
 
 
-def _still_moving(track: Track, fit: Slope, first: int) -> bool:
+def _still_moving(track: Track, fit: Slope) -> bool:
     """False once the series has turned back, or has settled after a step."""
-    _, values = visits(track.days[first:], track.values[first:])
+    values = fit.values
     third = max(1, len(values) // 3)
     middle, late = median(values[third:-third]), median(values[-third:])
     turned_back = (values[-1] - late) * fit.per_day < 0 and track.matters(late, values[-1])
     return (late - middle) / (fit.ends[1] - fit.ends[0]) > 0.05 and not turned_back
 
 
+def _recovering(track: Track, fit: Slope, side: Side) -> bool:
+    """A return from the other side of the range is no sign of disease, and will not go on."""
+    opposite = track.limit(-1, "low" if side == "high" else "high")
+    began_outside = min(SIGNS[side] * (start - opposite) for start in (fit.values[0], fit.ends[0])) < 0
+    return began_outside and not track.beyond(-1, side)
+
+
 def _findings(track: Track, fit: Slope, side: Side, report: Report) -> None:
     rules, detail = load_rules(), describe(track, fit)
     weight = chronicity(fit.span, rules.course.shortest_drift) * track.freshness()
     key = f"{track.key}.{direction_of(fit.per_day)}"
+    if key in rules.replaced:  # `progressive` implies it, so that is the rule's to give too
+        return
     if track.beyond(-1, side) and fit.span >= rules.course.chronic and (episode := episode_of(track, side)):
         report.finding(track, f"{track.key}.{side}.progressive", episode.weight, detail, qual=fit.qual)
-    returning_to_range = track.beyond(0, "low" if side == "high" else "high") and not track.beyond(-1, side)
-    if key not in rules.replaced:
-        report.finding(
-            track, key, weight * (rules.weights.recovered if returning_to_range else 1), detail, qual=fit.qual
-        )
+    report.finding(track, key, weight, detail, qual=fit.qual)
 
 
 def _forecast(track: Track, fit: Slope, side: Side, report: Report) -> None:

@@ -57,7 +57,7 @@ def _persistent(track: Track, side: Side, episode: Episode, report: Report) -> N
     if days < course.shortest_persistence or newly:
         return
     sentence = (
-        f"{track.label} has been {wording.SIDE_WORDS[side]} the range in all {count} results over "
+        f"{track.label} has been {wording.SIDE_WORDS[side]} the range in {count} results in a row over "
         f"{wording.duration(days)}, most recently {wording.reading(track)}."
     )
     _shape(track, f"persistently_{side}", first, sentence, report)
@@ -94,8 +94,10 @@ def _acute(track: Track, side: Side, episode: Episode, report: Report) -> None:
         f"{track.label} went from {wording.dated(track, first)} to {wording.reading(track, last)} "
         f"within {wording.duration(track.days[last] - track.days[first])}."
     )
-    _shape(track, f"acutely_{side}", first, sentence, report, direction_of(values[last] - values[first]), last)
-    weight = episode.weight * certainty * min(1.0, size / (2 * RCV)) * track.freshness(peak, rules.course.acute)
+    name = f"acutely_{side}" if certainty == 1 else f"newly_{side}"
+    _shape(track, name, first, sentence, report, direction_of(values[last] - values[first]), last)
+    ample = (4 if track.beyond(other, side) else 2) * RCV  # what was out of range already needs a larger move
+    weight = episode.weight * certainty * min(1.0, size / ample) * track.freshness(peak, rules.course.acute)
     report.finding(track, f"{track.key}.{side}.acute", weight, sentence, at=peak)
 
 
@@ -118,7 +120,7 @@ def _fluctuating(track: Track, side: Side, episode: Episode, report: Report) -> 
         f"{wording.duration(days)}, returning to it in between."
     )
     _shape(track, f"fluctuating_{side}", starts[0], sentence, report)
-    weight = episode.weight * (1 - 0.5 ** (len(starts) - 1))
+    weight = episode.weight * (1 - 0.5 ** (len(starts) - 1)) * min(1.0, days / track.window)
     report.finding(track, f"{track.key}.{side}.fluctuating", weight, sentence, at=episode.outside[-1])
 
 
