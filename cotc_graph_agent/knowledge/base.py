@@ -37,11 +37,13 @@ class KnowledgeBase:
         self.notes: list[str] = meta["notes"]
         self.finding_ids: list[str] = meta["findings"]
         self.disease_ids: list[str] = meta["diseases"]
+        self.history_codes: list[tuple[str, int]] = meta["codes"]  # ICD-10 prefix, and the finding that it implies
         self._files: list[str] = meta["files"]
         self._aliases: dict[str, str] = meta["aliases"]
         self._index = {finding: number for number, finding in enumerate(self.finding_ids)}
         self._arrays = arrays
         self._derived: dict[Hashable, Any] = {}
+        self.tabular = bool((arrays["kind"] == KINDS.index("listed")).all())  # imported, with its own vocabulary
 
         self.kind, self.base, self.askable = arrays["kind"], arrays["base"], arrays["askable"]
         self.finding_systems = arrays["finding_systems"]

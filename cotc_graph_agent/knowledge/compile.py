@@ -7,7 +7,17 @@ import numpy as np
 
 from cotc_graph_agent.errors import KnowledgeError
 from cotc_graph_agent.knowledge.cache import Arrays, pack
-from cotc_graph_agent.knowledge.schema import AGE_BANDS, DEFAULT_PHI, KINDS, SYSTEMS, URGENCIES, Disease, Edge, Finding, Source
+from cotc_graph_agent.knowledge.schema import (
+    AGE_BANDS,
+    DEFAULT_PHI,
+    KINDS,
+    SYSTEMS,
+    URGENCIES,
+    Disease,
+    Edge,
+    Finding,
+    Source,
+)
 
 _RARE_SHARE = 0.05  # how much less often patients at large show an HPO term than rare diseases do
 
@@ -94,9 +104,13 @@ def _bases(arrays: Arrays, findings: list[Finding], implied: list[list[int]], re
         weight = arrays["rare"] / arrays["rare"].sum()
         scale = 1.0 if arrays["rare"].all() else _RARE_SHARE
     edge = arrays["row_edge"]
-    mean = np.bincount(arrays["row_finding"], weight[arrays["edge_disease"][edge]] * arrays["edge_frequency"][edge], len(findings))
+    mean = np.bincount(
+        arrays["row_finding"], weight[arrays["edge_disease"][edge]] * arrays["edge_frequency"][edge], len(findings)
+    )
     derived = np.array([finding.base is None for finding in findings])
-    base = np.where(derived, scale * np.maximum(mean, 0.2 / len(weight) * arrays["rare"].any()), [f.base or 0 for f in findings])
+    base = np.where(
+        derived, scale * np.maximum(mean, 0.2 / len(weight) * arrays["rare"].any()), [f.base or 0 for f in findings]
+    )
     for finding, rate in enumerate(base.copy()):  # no finding is commoner than what it implies
         above = [a for a in related[finding] if derived[a]] + ([] if derived[finding] else implied[finding])
         base[above] = np.maximum(base[above], rate)
@@ -118,6 +132,7 @@ def compile_source(source: Source) -> Arrays:
                 "findings": list(index),
                 "diseases": list(source.diseases),
                 "aliases": source.aliases,
+                "codes": [[code, n] for n, finding in enumerate(findings) for code in finding.icd10],
                 "files": files,
                 "versions": source.versions,
                 "notes": source.notes,

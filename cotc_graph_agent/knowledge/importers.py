@@ -56,16 +56,16 @@ def _number(row: dict[str, str], name: str, where: str) -> float | None:
     return value
 
 
-def _listed(finding_id: str, label: str, where: str, vocabulary: Source) -> Finding:
-    """A finding that shares its id or key with a built-in one borrows its wording, but not its hierarchy."""
-    finding = Finding(finding_id, label, "listed", say=[label], row=where)
-    twin = vocabulary.findings.get(vocabulary.aliases.get(label.lower().replace(" ", "_"), finding_id))
-    twin = twin or vocabulary.findings.get(vocabulary.aliases.get(finding_id, ""))
-    if twin:
-        finding.key, finding.label, finding.ask = twin.key, twin.label, twin.ask
-        finding.say, finding.normal = [label, twin.label, *twin.say], twin.normal
-    else:
-        finding.ask = f"Do you have this: {label}?"
+def _add_listed(source: Source, finding_id: str, where: str, vocabulary: Source) -> Finding:
+    """A finding named like a built-in one answers to that one's id too, but takes none of its hierarchy."""
+    if finding_id in source.findings:
+        return source.findings[finding_id]
+    label = finding_id.replace("_", " ")
+    finding = Finding(finding_id, label, "listed", ask=f"Do you have this: {label}?", say=[label], row=where)
+    if twin := vocabulary.findings.get(vocabulary.aliases.get(label.lower().replace(" ", "_"), finding_id)):
+        finding.label, finding.ask, finding.analyte = twin.label, twin.ask, twin.analyte
+        source.aliases[twin.id] = finding_id
+    source.findings[finding_id] = finding
     return finding
 
 
@@ -73,7 +73,9 @@ def read_edge_table(path: Path, vocabulary: Source) -> Source:
     (_, header), *rows = _rows(path)
     header = [cell.lower() for cell in header]
     source, seen = Source(), set()
-    source.notes = [f"the column {name!r} is not one of {', '.join(_COLUMNS)}" for name in header if name and name not in _COLUMNS]
+    source.notes = [
+        f"the column {name!r} is not one of {', '.join(_COLUMNS)}" for name in header if name and name not in _COLUMNS
+    ]
     rates: dict[str, float] = {}
     for line, cells in rows:
         where, row = f"{path.name}:{line}", dict(zip(header, cells, strict=False))
@@ -84,12 +86,15 @@ def read_edge_table(path: Path, vocabulary: Source) -> Source:
             raise KnowledgeError(f"{where}: {name} and {finding_id} are joined twice; keep one row")
         seen.add((name, finding_id))
         disease = source.diseases.setdefault(name, Disease(name, name, provenance=path.name, row=where))
-        disease.edges.append(Edge(finding_id, _number(row, "frequency", where), path.name, line, _number(row, "phi", where)))
+        disease.edges.append(
+            Edge(finding_id, _number(row, "frequency", where), path.name, line, _number(row, "phi", where))
+        )
         if (rate := _number(row, "prevalence", where)) and rates.setdefault(name, rate) != rate:
             raise KnowledgeError(f"{where}: {name} has two prevalences; keep one")
-        if finding_id not in source.findings:
-            source.findings[finding_id] = _listed(finding_id, finding_id.replace("_", " "), where, vocabulary)
-        source.findings[finding_id].ask = row.get("question") or source.findings[finding_id].ask
+        finding = _add_listed(source, finding_id, where, vocabulary)
+        if row.get("question"):
+            finding.ask = row["question"]
+            finding.label = finding.ask if finding.label == finding.say[0] else finding.label
     usual = sorted(rates.values())[len(rates) // 2] if rates else 1
     for name, disease in source.diseases.items():
         disease.rate = rates.get(name, usual)
@@ -105,7 +110,7 @@ def read_authors_json(path: Path, vocabulary: Source) -> Source:
             disease = Disease(str(entry["疾病ID"]), str(entry["疾病名称"]), provenance=path.name, row=where)
             disease.about = str(entry.get("疾病解释", ""))
             for name, specific in {str(s["symptom_name"]): s.get("specificity") for s in entry["症状列表"]}.items():
-                source.findings.setdefault(name, _listed(name, name, where, vocabulary))
+                _add_listed(source, name, where, vocabulary)
                 disease.edges.append(Edge(name, None, path.name, place, cardinal=bool(specific)))
             if source.diseases.setdefault(disease.id, disease) is not disease:
                 source.notes.append(f"entry {place} repeats the id {disease.id}")

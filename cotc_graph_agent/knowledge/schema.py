@@ -8,9 +8,9 @@ SYSTEMS = (
     *("general", "heart", "lungs", "gut", "urinary", "genital", "endocrine"),
     *("blood", "nerves", "mind", "eyes", "ent", "skin", "joints"),
 )
-WRITTEN_KINDS = ("symptom", "sign", "test", "history", "family", "drug", "exposure", "course")
-# `lab` comes from the analyte table, `phenotype` from HPO alone, and `listed` from a table of edges.
-KINDS = (*WRITTEN_KINDS, "lab", "phenotype", "listed")
+WRITTEN_KINDS = ("symptom", "sign", "test", "history", "family", "drug", "exposure", "course", "lab")
+# `phenotype` comes from HPO alone, and `listed` from a table of edges.
+KINDS = (*WRITTEN_KINDS, "phenotype", "listed")
 RISK_KINDS = ("history", "family", "drug", "exposure")
 URGENCIES = ("self-care", "routine", "urgent", "emergency")
 DURATIONS = ("hours", "days", "weeks", "months", "years")

@@ -95,6 +95,8 @@ def read_vocabulary(stanzas: dict[str, Stanza]) -> Source:
                     raise stanzas[finding.key].error(f"unknown finding {key!r}; define it or correct it", name)
             keys[:] = dict.fromkeys(source.aliases[key] for key in keys)
     for finding in source.findings.values():
+        if finding.kind == "lab" and finding.parents:
+            finding.analyte = finding.analyte or source.findings[finding.parents[0]].analyte
         for other in (source.findings[excluded] for excluded in finding.excludes):
             if finding.id not in other.excludes:
                 other.excludes.append(finding.id)

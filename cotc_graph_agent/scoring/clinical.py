@@ -38,8 +38,7 @@ class Model:
         self.kb, self.weights = kb, weights
         self.likelihoods = Likelihoods(kb, weights)
         # The frequencies of a table of edges are all that is known of it, so they are taken at their word.
-        self.tabular = bool(kb.of_kind("listed").all())
-        self.scale = 1.0 if self.tabular else weights.scale
+        self.scale = 1.0 if kb.tabular else weights.scale
         self._prevalence = np.log(kb.rate / np.median(kb.rate[~kb.rare] if not kb.rare.all() else kb.rate))
         self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
         self._breadth = -priors.breadth(kb)
@@ -81,7 +80,9 @@ class Model:
             counted.update(kb.lineage(finding))
         for finding, weight in patient.implied(kb).items():
             if finding in self._opposed:
-                addends.append(_Addend("against", self._column("against", finding), weight * self.weights.against, finding))
+                addends.append(
+                    _Addend("against", self._column("against", finding), weight * self.weights.against, finding)
+                )
         for finding, weight in patient.absent.items():
             if finding not in counted and nearest(kb, finding, patient.absent.keys() - counted) < 0:
                 column = self._column("absent", finding, nearest(kb, finding, counted))
@@ -94,12 +95,16 @@ class Model:
         if self._rarity is not None:
             addends.append(_Addend("prior", self._rarity, weights.rare_penalty, label="A rare disease"))
         if patient.age is not None:
-            addends.append(_Addend("age", priors.age_term(kb, patient.age), weights.age, label=f"Age {patient.age:.3g}"))
+            addends.append(
+                _Addend("age", priors.age_term(kb, patient.age), weights.age, label=f"Age {patient.age:.3g}")
+            )
         if sex := patient.sex:
             addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
         complaints = kb.of_kind("symptom", "sign", "phenotype")
         if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
-            addends.append(_Addend("breadth", self._breadth, weights.breadth * seen, label="How much else it would cause"))
+            addends.append(
+                _Addend("breadth", self._breadth, weights.breadth * seen, label="How much else it would cause")
+            )
         return addends
 
     def _term(self, addend: _Addend, disease: int) -> Term:

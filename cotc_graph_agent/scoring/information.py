@@ -65,6 +65,8 @@ def gaps(kb: KnowledgeBase, patient: Patient, scores: Scores, settings: Settings
 
 def settled(kb: KnowledgeBase, patient: Patient, scores: Scores, settings: Settings) -> str | None:
     leader, *others = scores.leaders(5)
-    dangerous = any(kb.urgency[d] == URGENCIES.index("emergency") and scores.probabilities[d] > _UNEXCLUDED for d in others)
+    dangerous = any(
+        kb.urgency[d] == URGENCIES.index("emergency") and scores.probabilities[d] > _UNEXCLUDED for d in others
+    )
     informed = len(patient.present) + len(patient.absent) >= _LEAST_EVIDENCE
     return "confident" if informed and not dangerous and scores.probabilities[leader] >= settings.theta else None

@@ -40,7 +40,9 @@ class Likelihoods:
         self._course = kb.of_kind("course")
         neutral = risk | self._course
         self._narrower = np.where(neutral, 1, weights.narrower).astype(np.float32)
-        unlisted = np.select([neutral, lab, listed], [1, weights.unlisted_lab, weights.unlisted_in_table], weights.unlisted)
+        unlisted = np.select(
+            [neutral, lab, listed], [1, weights.unlisted_lab, weights.unlisted_in_table], weights.unlisted
+        )
         self._unlisted = (unlisted * np.where(np.diff(kb.implied.starts) > 1, self._narrower, 1)).astype(np.float32)
         self._systems = np.where(kb.of_kind("symptom", "sign", "test"), kb.finding_systems, -1)
         self._base = kb.base.astype(np.float32)

@@ -21,7 +21,13 @@ def explained(kb: KnowledgeBase, patient: Patient, disease: int) -> set[int]:
         return edge is not None and kb.edge_frequency[edge] >= _LEAST_FREQUENCY
 
     problems = (finding for finding in patient.present if is_problem(kb, finding))
-    return {f for f in problems if causes(f) or (kb.qualifies[f] >= 0 and causes(kb.qualifies[f])) or (kb.finding(f).analyte and any(map(causes, kb.lineage(f))))}
+    return {
+        f
+        for f in problems
+        if causes(f)
+        or (kb.qualifies[f] >= 0 and causes(kb.qualifies[f]))
+        or (kb.finding(f).analyte and any(map(causes, kb.lineage(f))))
+    }
 
 
 def without(patient: Patient, findings: Iterable[int]) -> Patient:

@@ -1,8 +1,7 @@
 """How soon to get help: from red flags, and from the dangerous diseases still in the running."""
 
-from typing import TypedDict
-
 import numpy as np
+from typing_extensions import TypedDict
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.red_flags import red_flags

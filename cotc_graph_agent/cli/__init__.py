@@ -1,0 +1,27 @@
+"""The `cotc` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from cotc_graph_agent.cli import batch, consult, kb, rank
+from cotc_graph_agent.errors import InputError
+
+app = typer.Typer(
+    help="Preventive consultation from labs, vitals and symptoms. Decision support, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print patient data
+    rich_markup_mode=None,
+)
+for command in (consult.consult, rank.rank, rank.trends, batch.batch):
+    app.command()(command)
+app.add_typer(kb.app, name="kb")
+
+
+def main() -> None:
+    try:
+        app(prog_name="cotc")
+    except InputError as error:
+        print(f"cotc: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Running cases in bulk, with a simulated patient, and scoring the results."""

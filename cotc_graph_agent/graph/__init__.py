@@ -1,0 +1,1 @@
+"""The consultation as a LangGraph state machine: thin nodes over the other packages."""

@@ -1,0 +1,50 @@
+"""What the nodes and the tools share: the knowledge, the settings and the model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cotc_graph_agent.errors import InputError
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.load import BUILT_IN, built_in, load_kb
+from cotc_graph_agent.language.model import ModelCaller
+from cotc_graph_agent.settings import Settings
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseChatModel
+
+    from cotc_graph_agent.tsa import Cohort
+
+
+@dataclass(frozen=True)
+class Agent:
+    kb: KnowledgeBase
+    settings: Settings
+    model: "BaseChatModel | None" = None
+    embeddings: "Embeddings | None" = None
+    cohort: "Cohort | None" = None
+
+    @property
+    def vocabulary(self) -> KnowledgeBase:
+        """The base that red flags are read against. A user's base cannot switch them off."""
+        return self.kb if self.kb.name in ("all", "common") else built_in("common")
+
+    def caller(self) -> ModelCaller | None:
+        return None if self.model is None else ModelCaller(self.model)
+
+
+def resolve_kb(kb: KnowledgeBase | str | Path | None) -> KnowledgeBase:
+    if isinstance(kb, KnowledgeBase):
+        return kb
+    if kb is not None and not isinstance(kb, str | Path):
+        raise InputError(f"kb cannot be a {type(kb).__name__}; give {', '.join(BUILT_IN)}, a path, or load_kb(...)")
+    return built_in(kb or "all") if kb is None or kb in BUILT_IN else load_kb(kb)
+
+
+def resolve_settings(settings: Settings | dict | None) -> Settings:
+    if isinstance(settings, Settings):
+        return settings
+    if settings is not None and not isinstance(settings, dict):
+        raise InputError(f"settings cannot be a {type(settings).__name__}; give Settings(...)")
+    return Settings().changed(**(settings or {}))

@@ -1,0 +1,160 @@
+"""What the words around a finding say of it: denied, doubted, supposed, long past, or someone else's."""
+
+import re
+from collections import defaultdict
+from itertools import groupby
+
+from cotc_graph_agent.language.lexicon import Token, lexicon
+
+DENIED, DOUBTED, SUPPOSED, PAST, RELATIVE, COMPANION, TRIGGER, RADIATION = (
+    *("denied", "doubted", "supposed", "past", "relative", "companion", "trigger", "radiation"),
+)
+_PAST = re.compile(
+    r"\b(?:past (?:medical |surgical )?(?:history|hx)|medical history)\b[^\n.]*"
+    r"|\b(?:used to|as a (?:child|kid|teenager)|in the past(?! (?:\d|few|couple|two|three|several|day|week|month|year|hour)))\b",
+    re.I,
+)
+_DURATIONS = {"for", "since", "today", "yesterday", "ago", "start", "began", "a", "the", "some", "mild", "slight"}
+
+
+class Context:
+    """`taken` are tokens inside matched phrases: the "no" of "no appetite" negates nothing else."""
+
+    def __init__(self, text: str, tokens: list[Token], taken: set[int]) -> None:
+        self.tokens, self.taken, self.words = tokens, taken, lexicon()
+        self.grammar = self.words.grammar
+        self.marks: dict[int, set[str]] = defaultdict(set)
+        past = {at for match in _PAST.finditer(text) for at in range(*match.span())}
+        for _, members in groupby(range(len(tokens)), lambda place: tokens[place].sentence):
+            sentence = list(members)
+            span = range(sentence[0], sentence[-1] + 1)
+            for place in span:
+                if tokens[place].start in past and not (place and tokens[place - 1].start in past):
+                    self._mark(self._clause(place, span), PAST)
+                self._read(place, span)
+
+    def _mark(self, places: range, mark: str) -> None:
+        for place in places:
+            self.marks[place].add(mark)
+
+    def _until(self, place: int, sentence: range, ends: frozenset[str] | set[str]) -> range:
+        stop = min(sentence.stop, place + 80)
+        return range(place + 1, next((p for p in range(place + 1, stop) if self.tokens[p].term in ends), stop))
+
+    def _segment(self, place: int, sentence: range) -> range:
+        near = range(max(place - 15, sentence.start), min(place + 15, sentence.stop))
+        same = [p for p in near if self.tokens[p].segment == self.tokens[place].segment]
+        return range(same[0], same[-1] + 1)
+
+    def _clause(self, place: int, sentence: range) -> range:
+        ends = self.grammar["turns"] | {"now", "presents", "today"}
+        return range(self._segment(place, sentence).start, self._until(place, sentence, ends).stop)
+
+    def _negation_scope(self, place: int, sentence: range) -> range:
+        tokens, trigger = self.tokens, self.tokens[place]
+        scope = self._until(place, sentence, self.grammar["turns"])
+        content = [p for p in scope if tokens[p].term not in self.words.weightless]
+        if not content or tokens[place + 1].term == ",":  # "No, I have a cough"
+            return range(0)
+        if trigger.word == "non":
+            return range(place + 1, content[0] + 1)
+        narrow = tokens[content[0]].term in self.grammar["self_negated"]
+        listing = trigger.term == "denies" or not narrow
+        last_or = max((p for p in scope if tokens[p].term in ("or", "nor")), default=-1)
+        for at in scope:
+            term, following = tokens[at].term, tokens[at + 1].term if at + 1 < scope.stop else ""
+            if term in ("not", "denies") or (term == ")" and trigger.segment == tokens[at - 1].segment):
+                return range(place + 1, at)
+            if at > content[0] and (
+                term in ("i", "he", "she", "becaus", "presents")
+                or (term == "with" and at > last_or and trigger.word != "not")
+            ):
+                return range(place + 1, at)
+            if term not in (",", "and") or following in ("or", "nor"):
+                continue
+            opens_clause = following in self.grammar["clause_openers"]
+            if opens_clause or not listing or not self._list_goes_on(trigger, at, scope, last_or):
+                return range(place + 1, at)
+        return scope
+
+    def _list_goes_on(self, trigger: Token, at: int, scope: range, last_or: int) -> bool:
+        rest = [self.tokens[p] for p in range(at + 1, scope.stop)]
+        next_negation = next((at + 1 + n for n, token in enumerate(rest) if token.term == "not"), scope.stop)
+        if at < last_or < next_negation or trigger.term == "denies":
+            return True
+        item = [token.term for token in rest if token.segment == self.tokens[at].segment]
+        plain = len(item) <= 3 and not _DURATIONS.intersection(item)
+        # Someone who repeats "no" for each denial has not denied the items without one.
+        return (
+            plain
+            and trigger.word in ("no", "without", "negative", "nil")
+            and (next_negation == scope.stop or self.tokens[at].term == "and")
+        )
+
+    def _negates_backwards(self, place: int, sentence: range) -> bool:
+        token = self.tokens[place]
+        rest = [self.tokens[p].term for p in range(place + 1, self._segment(place, sentence).stop)]
+        if token.term == "not":  # "fever: no", "fever is not present"
+            return (not rest and self.tokens[place - 1].term == ":") or rest[:1] in (
+                ["present"],
+                ["seen"],
+                ["noted"],
+                ["found"],
+            )
+        return token.term in self.grammar["negates_after"] and (
+            all(t in self.words.weightless for t in rest) or rest[0] in ("on", "in", "at", "by")
+        )
+
+    def _someone_else(self, place: int, sentence: range) -> None:
+        tokens = self.tokens
+        before = [token.term for token in tokens[max(place - 3, sentence.start) : place]]
+        scope = self._until(place, sentence, {"i", "but", "patient"})
+        ahead = [tokens[p].term for p in scope][:4]
+        if "by" in before or "accord" in before or "per" in before or self.grammar["witnessing"].intersection(ahead):
+            return
+        mark = RELATIVE if tokens[place].term in self.grammar["relatives"] else COMPANION
+        if "in" in before:  # "diabetes in her mother", "it runs in the family"
+            self._mark(range(self._segment(place, sentence).start, place), mark)
+        elif "with" not in before or "with" in ahead or "who" in ahead:
+            self._mark(scope, mark)
+
+    def _read(self, place: int, sentence: range) -> None:
+        token, grammar = self.tokens[place], self.grammar
+        term = token.term
+        if term == "radiat":
+            self._mark(self._until(place, sentence, {",", "with", "wors", "better", "it", "is"}), RADIATION)
+        elif (
+            term in ("wors", "better")
+            and place + 1 < sentence.stop
+            and self.tokens[place + 1].term in ("with", "by", "on", "when", "after")
+        ):
+            self._mark(
+                self._until(place, sentence, grammar["clause_openers"] - {"i", "he", "she"} | grammar["turns"] | {","}),
+                TRIGGER,
+            )
+        if place in self.taken:
+            return
+        if self._negates_backwards(place, sentence):
+            self._mark(range(self._segment(place, sentence).start, place), DENIED)
+        elif term in ("not", "denies"):
+            self._mark(self._negation_scope(place, sentence), DENIED)
+        elif term in grammar["negates_before"]:
+            self._mark(range(place + 1, self._segment(place, sentence).stop), DENIED)
+        elif term in grammar["doubts"]:
+            self._mark(self._until(place, sentence, grammar["turns"] | {",", "and"}), DOUBTED)
+        elif term in grammar["suppositions"] and self._supposes(place, sentence):
+            self._mark(self._until(place, sentence, grammar["turns"] | {","}), SUPPOSED)
+        elif term in grammar["past"]:
+            self._mark(range(place, self._clause(place, sentence).stop), PAST)
+        elif term in grammar["relatives"] or term in grammar["companions"]:
+            self._someone_else(place, sentence)
+
+    def _supposes(self, place: int, sentence: range) -> bool:
+        """ "It hurts if I cough" and "as if" tell of the present; "come back if you get a fever" does not."""
+        tokens = self.tokens
+        ahead = {token.word for token in tokens[place + 1 : min(place + 5, sentence.stop)]}
+        if tokens[place].term != "if":
+            return bool(ahead & {"of", "against", "getting", "get", "will"}) or tokens[place].term == "prevent"
+        before = {token.word for token in tokens[max(place - 8, sentence.start) : place]}
+        advised = before & {"what", "return", "call", "back", "should", "seek", "advised", "told", "instructed"}
+        return bool(advised or ahead & {"develop", "develops", "ever", "were", "you"}) and "as" not in before

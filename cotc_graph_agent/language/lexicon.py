@@ -1,0 +1,137 @@
+"""Splitting text into tokens, and bringing each word to the term that phrases are matched on."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from snowballstemmer.english_stemmer import EnglishStemmer
+
+from cotc_graph_agent.knowledge.stanzas import read_stanzas
+from cotc_graph_agent.resources import KB_DIR
+
+_PIECE = re.compile(
+    r"[\u3400-\u9fff]|\d+(?:[.,/]\d+)*|[^\W\d_\u3400-\u9fff]+\d*(?:['’][a-zA-Z]{1,2}\b)?|[.!?;\n,:()/&。，]"
+)
+_SENTENCE_ENDS = set(".!?;\n。")
+_PAUSES = set(",()/&，")
+_SHORTENED = {"dr", "mr", "mrs", "ms", "vs", "approx", "e", "g", "h"}  # a full stop after these ends nothing
+_CONTRACTED = {"m": "am", "ve": "have", "re": "are", "ll": "will", "d": "had"}
+_BARE_NEGATIVE = re.compile(r"(do|does|did|is|was|are|were|have|has|had|could|would|ca|wo)n['’]?t|(can)not")
+_BRITISH = re.compile(
+    r"(?<=[hn])ae(?=m)|(?<=[cpkm])ae(?=[cdm])|^oe(?=[ds])|(?<=[hn])oe(?=a)|(?<=f)oe(?=t)|(?<=n)ae(?=[sc])|(?<=r)ae(?=[smn])"
+)
+
+
+@dataclass(slots=True)
+class Token:
+    term: str
+    word: str  # as written, in lower case
+    start: int
+    end: int
+    sentence: int = 0
+    segment: int = 0  # pauses and conjunctions divide a sentence into segments
+    stems: str = ""  # before equivalents were put in
+
+
+def split_words(text: str) -> list[Token]:
+    """Words and punctuation, with contractions spelled out. `term` holds the original case."""
+    tokens = []
+    for match in _PIECE.finditer(text):
+        written = match[0]
+        word = (
+            written.lower() if written.isascii() else unicodedata.normalize("NFKC", written).lower().replace("’", "'")
+        )
+        if negative := _BARE_NEGATIVE.fullmatch(word):
+            verb = negative[1] or negative[2]
+            parts = [{"ca": "can", "wo": "will"}.get(verb, verb), "not"]
+        elif "'" in word:
+            head, _, tail = word.partition("'")
+            is_verb = tail == "s" and head in ("it", "that", "he", "she", "there", "what")
+            parts = [head, "is"] if is_verb else [head, _CONTRACTED[tail]] if tail in _CONTRACTED else [head]
+        elif word.startswith("non") and len(word) > 7:
+            parts = ["non", word[3:]]
+        else:
+            parts = ["i", "am"] if word == "im" else [word]
+        tokens += [Token(written if parts == [word] else part, part, *match.span()) for part in parts]
+    return tokens
+
+
+class Lexicon:
+    def __init__(self) -> None:
+        self.lists = {stanza.key: stanza for stanza in read_stanzas(KB_DIR / "words.kb")}
+        self._literal = set(self.lists["literal"].phrases("words"))
+        self._stemmer, self._lock = EnglishStemmer(), threading.Lock()  # the stemmer keeps state
+        self.stem = lru_cache(50_000)(self._stem)
+        self._same: dict[tuple[str, ...], list[str]] = {}
+        for name in self.lists["same"].fields:
+            for phrase in self.lists["same"].phrases(name):
+                stems = tuple(self.stem(token.word) for token in split_words(phrase))
+                self._same[stems] = ["cannot"] if name == "cannot" else [self.stem(part) for part in name.split("_")]
+        self._longest = {stems[0]: len(stems) for stems in sorted(self._same, key=len)}
+        self.grammar = {name: self.terms_of("grammar", name) for name in self.lists["grammar"].fields}
+        self.small, self.links, self.joins = (self.grammar[name] for name in ("small", "links", "joins"))
+        self.weightless = self.small | self.links | self.joins | _PAUSES | _SENTENCE_ENDS | {":"}
+
+    def _stem(self, word: str) -> str:
+        word = _BRITISH.sub("e", word)
+        word = re.sub(r"(?<=\w{3})our(?=s?$|ed$|less$|ation$)|(?<=^od)our", "or", word)
+        word = re.sub(r"(?<=\w{3}[ln])is(?=ed$|ation$)", "iz", word)
+        if word in self._literal or not word.isalpha():
+            return word
+        with self._lock:
+            return self._stemmer.stemWord(word)
+
+    def term(self, word: str) -> str:
+        stem = self.stem(word.lower())
+        return self._same.get((stem,), [stem])[0]
+
+    def terms_of(self, stanza: str, name: str) -> frozenset[str]:
+        return frozenset(map(self.term, self.lists[stanza].phrases(name)))
+
+    def tokenize(
+        self, text: str, capitals: Collection[str] = (), respell: Callable[[str], str] | None = None
+    ) -> list[Token]:
+        """`capitals` are abbreviations that are ordinary words in lower case, such as AIDS."""
+        words = split_words(text)
+        shouted = len(words) > 3 and text.isupper()
+        stems = [
+            word.term
+            if word.term in capitals and not shouted
+            else self.stem(respell(word.word) if respell else word.word)
+            for word in words
+        ]
+        tokens: list[Token] = []
+        at = sentence = segment = 0
+        while at < len(words):
+            first, length, terms = words[at], 1, [stems[at]]
+            for size in range(min(self._longest.get(stems[at], 0), len(words) - at), 0, -1):
+                if same := self._same.get(tuple(stems[at : at + size])):
+                    length, terms = size, same
+                    break
+            if first.word == "." and tokens and tokens[-1].word in _SHORTENED and tokens[-1].end == first.start:
+                terms = []
+            ends = bool(terms) and first.word in _SENTENCE_ENDS
+            segment += ends or first.word in _PAUSES or stems[at] in self.joins or stems[at] in self.grammar["turns"]
+            tokens += [
+                Token(
+                    term,
+                    first.word,
+                    first.start,
+                    words[at + length - 1].end,
+                    sentence,
+                    segment,
+                    "_".join(stems[at : at + length]),
+                )
+                for term in terms
+            ]
+            sentence += ends
+            at += length
+        return tokens
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon()

@@ -1,0 +1,144 @@
+"""Finding written phrases in a text, in any word order and with a few words between."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cotc_graph_agent.language.index import ONTOLOGY, Phrase, PhraseIndex
+from cotc_graph_agent.language.lexicon import Token, lexicon
+
+_REACH = 11  # tokens either side of a phrase's rarest term
+_MOST_COST = 2.3
+_MOST_ONTOLOGY_COST = 0.3  # HPO's names were not written for loose matching
+
+
+@dataclass(slots=True)
+class Match:
+    phrase: Phrase
+    places: tuple[int, ...]  # sorted token numbers
+    cost: float
+    strained: bool  # it reaches across a conjunction or a "not", so it may only pick up leftover words
+    head: int = -1  # the token whose context decides its status
+
+    @property
+    def merit(self) -> float:
+        return (
+            len(self.places)
+            - 0.9 * self.cost
+            - 0.05 * ("not" in self.phrase.terms)
+            - 0.1 * (self.phrase.role == ONTOLOGY)
+        )
+
+
+class Matcher:
+    def __init__(self, tokens: list[Token], index: PhraseIndex) -> None:
+        self.tokens, self.index, self.words = tokens, index, lexicon()
+        self.grammar = self.words.grammar
+        self._content: dict[int, list[int]] = defaultdict(list)
+        for place, token in enumerate(tokens):
+            if token.term not in self.words.weightless and token.term not in self.grammar["modifiers"]:
+                self._content[token.segment].append(place)
+
+    def _nearby(self, anchor: int) -> dict[str, list[int]]:
+        tokens, centre = self.tokens, self.tokens[anchor]
+        window = range(max(anchor - _REACH, 0), min(anchor + _REACH + 1, len(tokens)))
+        nearby = defaultdict(list)
+        for place in sorted(window, key=lambda p: (tokens[p].segment != centre.segment, abs(p - anchor))):
+            if tokens[place].sentence == centre.sentence:
+                nearby[tokens[place].term].append(place)
+        return nearby
+
+    def _exact(self, phrase: Phrase, anchor: int) -> Match | None:
+        if self.tokens[anchor].stems not in phrase.exact:
+            return None
+        first = anchor - phrase.exact.index(self.tokens[anchor].stems)
+        found = tuple(token.stems for token in self.tokens[max(first, 0) : first + len(phrase.exact)])
+        return Match(phrase, (anchor,), -0.1 * (len(found) - 1), False) if found == phrase.exact else None
+
+    def _shares_words(self, places: list[int]) -> bool:
+        """Whether this is a list that shares words, as in "abdominal pain or tenderness"."""
+        segments = {self.tokens[place].segment for place in places}
+        crowded = sum(any(p not in places and self.tokens[p].term != "not" for p in self._content[s]) for s in segments)
+        between = set(range(min(segments), max(segments))) - segments
+        return crowded <= 1 and all(len(self._content[segment]) <= 1 for segment in between)
+
+    def _own_negation_fits(self, places: list[int]) -> bool:
+        """A phrase's own "no" must sit on its word: "no appetite", but not "no appetite change"."""
+        tokens = self.tokens
+        negation = next(place for place in places if tokens[place].term == "not")
+        after = next((p for p in range(negation + 1, len(tokens)) if tokens[p].term not in self.words.small), None)
+        following = tokens[places[-1] + 1].term if places[-1] + 1 < len(tokens) else ""
+        return after in places and following not in self.grammar["troubles"]
+
+    def _gap_cost(self, phrase: Phrase, places: list[int]) -> tuple[float, bool] | None:
+        cost, negated = 0.0, False
+        for place in range(places[0] + 1, places[-1]):
+            term = self.tokens[place].term
+            if place in places:
+                continue
+            if term in self.grammar["barriers"] or term in self.grammar["turns"]:
+                return None
+            if term == "not":
+                if self.tokens[place].word not in ("not", "non"):
+                    return None
+                negated = True
+            elif term in self.words.links:
+                cost += 0 if phrase.linked else 0.7
+            elif term in self.words.weightless:
+                cost += 0.02
+            else:
+                cost += 0.2 if term in self.grammar["modifiers"] else 0.5 if term[0].isdigit() else 1
+        return cost, negated
+
+    def _loose(self, phrase: Phrase, nearby: dict[str, list[int]]) -> Match | None:
+        chosen: list[int] = []
+        for term in phrase.terms:
+            place = next((place for place in nearby[term] if place not in chosen), None)
+            if place is None:
+                return None
+            chosen.append(place)
+        places = sorted(chosen)
+        gaps = self._gap_cost(phrase, places)
+        if gaps is None or ("not" in phrase.terms and not self._own_negation_fits(places)):
+            return None
+        cost, negated = gaps
+        cost += 0.1 * (places != chosen)
+        if phrase.linked and not any(t.term in self.words.weightless for t in self.tokens[places[0] : places[-1]]):
+            cost += 0.3
+        crosses = self.tokens[places[0]].segment != self.tokens[places[-1]].segment
+        if cost > (_MOST_ONTOLOGY_COST if phrase.role == ONTOLOGY else _MOST_COST + crosses):
+            return None
+        if crosses and (phrase.role == ONTOLOGY or phrase.linked or not self._shares_words(places)):
+            return None
+        return Match(phrase, tuple(places), cost, crosses or negated)
+
+    def candidates(self) -> Iterator[Match]:
+        for anchor, token in enumerate(self.tokens):
+            nearby = None
+            for phrase in self.index.under(token.term):
+                if phrase.exact:
+                    match = self._exact(phrase, anchor)
+                elif len(phrase.terms) == 1:
+                    match = Match(phrase, (anchor,), 0, False)
+                else:
+                    nearby = nearby or self._nearby(anchor)
+                    match = self._loose(phrase, nearby) if all(term in nearby for term in phrase.terms) else None
+                if match:
+                    match.cost += 0.01 * sum(self.tokens[place].word not in phrase.words for place in match.places)
+                    yield match
+
+
+def choose(matches: Iterable[Match], used: set[int]) -> list[list[Match]]:
+    """The best matches first, each bringing a word not yet `used`. Equal ones on the same words come as a group."""
+    groups: dict[tuple[int, ...], list[Match]] = {}
+    for match in sorted(matches, key=lambda m: (m.phrase.role == ONTOLOGY, m.strained, -m.merit)):
+        if match.places in groups:
+            match.head = groups[match.places][0].head
+            groups[match.places].append(match)
+        elif fresh := [place for place in match.places if place not in used]:
+            if match.phrase.role == ONTOLOGY and len(fresh) == 1 < len(match.places):
+                continue  # one of ours already says nearly all of it
+            match.head = fresh[-1] if match.strained else match.places[0]
+            groups[match.places] = [match]
+            used.update(match.places)
+    return list(groups.values())

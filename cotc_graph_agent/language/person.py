@@ -1,0 +1,102 @@
+"""Age, sex and how long it has lasted, as a text states them."""
+
+import re
+from collections.abc import Iterator
+
+from cotc_graph_agent.language.lexicon import lexicon
+
+_UNITS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_UNITS += ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_VALUES = {word: n for n, word in enumerate(_UNITS, 1)} | {word: 10 * n for n, word in enumerate(_TENS, 2)}
+_VAGUE = {"a": 1, "an": 1, "half an": 0.5, "couple of": 2, "couple": 2, "few": 3, "several": 4, "some": 3, "many": 6}
+_COUNT = rf"\d{{1,3}}(?:\.\d{{1,2}})?|(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_UNITS[:9])}))?|{'|'.join(_UNITS[::-1])}"
+_DAYS = {"mi": 1 / 1440, "h": 1 / 24, "d": 1, "n": 1, "w": 7, "mo": 30.44, "y": 365.25}
+_UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|years?|yrs?"
+_NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s*-?\s*(?:{_UNIT}|kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of)\b|\s*[%'°])"
+_AGES = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"\b(?P<count>{_COUNT})[\s-]{{0,3}}(?P<unit>{_UNIT})[\s-]{{0,3}}(?:old\b|of age\b)",
+        rf"\b(?P<count>{_COUNT})[\s-]?(?:y/?o|y\.o\.?)(?:[mf]|\b)",
+        rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?|(?:son|daughter|child|wife|husband|mother|father|mum|mom|dad) is|just turned) (?:a |now |only )?(?P<count>{_COUNT})\b{_NOT_AN_AGE}",
+        r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
+        rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
+    )
+]
+_DECADE = re.compile(r"\bin (?:my|his|her) (?:early |mid-? ?|late )?([2-9])0['’]?s\b", re.I)
+_NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
+_SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
+_DURATION = re.compile(
+    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within|after|at|in|pack)[ -](?:for |about |up to |a )?)?"
+    rf"\b(?:(?P<count>{_COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
+    rf"(?![\s-]{{0,3}}(?:old|of age|pregnan|gestation|of gestation|['’]? ?gestation|postpartum|pack|later|late\b|a day|a week|per|each))",
+    re.I,
+)
+_SINCE = re.compile(
+    r"\b(?:(?P<hours>this (?:morning|afternoon|evening)|last night|earlier today|just now|(?:started|began|since) today|tonight)"
+    r"|(?P<days>yesterday|last week(?:end)?|since (?:mon|tues|wednes|thurs|fri|satur|sun)day)"
+    r"|(?P<weeks>last month|fortnight)|(?P<years>since childhood|all my life|lifelong|long-?standing))\b",
+    re.I,
+)
+_THE_LAST = re.compile(r"\b(?:the|since|for|over) $", re.I)
+_FOR = re.compile(r"\b(?:for|about|over|almost|nearly|since|than|been|with) $", re.I)
+_LIMITS = (("hours", 1), ("days", 14), ("weeks", 60), ("months", 366))
+
+
+def _count(words: str) -> float:
+    words = words.lower()
+    if words[0].isdigit():
+        return float(words)
+    return _VAGUE.get(words) or sum(_VALUES[word] for word in re.split(r"[- ]", words))
+
+
+def _days(unit: str) -> float:
+    return _DAYS.get(unit[:2].lower()) or _DAYS[unit[0].lower()]
+
+
+def stated_ages(text: str) -> list[tuple[int, int, float]]:
+    """Each age with its span, in the order of the text."""
+    ages = [
+        (*match.span("count"), _count(match["count"]) * _days(match.groupdict().get("unit") or "y") / _DAYS["y"])
+        for pattern in _AGES
+        for match in pattern.finditer(text)
+    ]
+    ages += [(*match.span(), int(match[1]) * 10 + 5.0) for match in _DECADE.finditer(text)]
+    ages = ages or [(*match.span(), 0.02) for match in _NEWBORN.finditer(text)]
+    return sorted((start, end, round(age, 3)) for start, end, age in ages if age <= 120)
+
+
+def stated_sex(text: str, *, proxy: bool) -> str | None:
+    """`proxy`: the writer speaks for a relative, so "my son" tells the sex."""
+    if letter := _SEX_LETTER.search(text):
+        return "female" if letter[letter.lastindex or 0].lower() == "f" else "male"
+    grammar, stem = lexicon().grammar, lexicon().stem
+    others = grammar["relatives"] | grammar["companions"]
+    words = re.findall(r"[a-z]+", text[:3000].lower())
+    for place, word in enumerate(words):
+        for sex in ("female", "male"):
+            described = place < 3 or {"old", "am", "m", "yo", "o", "sex", "gender"} & set(words[place - 3 : place])
+            if stem(word) in grammar[sex] and (proxy if stem(word) in others else described):
+                return sex
+    if "i" in words and not proxy:
+        return None
+    female, male = sum(map(words.count, ("she", "her"))), sum(map(words.count, ("he", "his", "him")))
+    return "female" if female > 2 * male else "male" if male > 2 * female else None
+
+
+def durations(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each stretch of time that could be how long something has gone on: its span, and its band."""
+    found = []
+    for match in _DURATION.finditer(text):
+        before, after = text[max(match.start() - 10, 0) : match.start()], text[match.end() : match.end() + 4]
+        repeats = match["lead"] and not _THE_LAST.search(before)  # "lasts 2 hours", but not "the last 2 hours"
+        is_rate = (match["count"] or "").lower() in ("a", "an") and not (_FOR.search(before) or after == " ago")
+        if repeats or is_rate:  # "ten cigarettes a day"
+            continue
+        days = _days(match["unit"]) * (
+            _count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1
+        )
+        found.append((*match.span(), next((band for band, limit in _LIMITS if days < limit), "years")))
+    found += [(*match.span(), match.lastgroup or "") for match in _SINCE.finditer(text)]
+    return iter(sorted(found))

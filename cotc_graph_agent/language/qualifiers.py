@@ -1,0 +1,134 @@
+"""Binding a qualifier ("tearing", "after meals") to the symptom that it describes, even sentences later."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.language.context import COMPANION, DENIED, DOUBTED, RADIATION, RELATIVE, SUPPOSED, Context
+from cotc_graph_agent.language.matching import Match, choose
+from cotc_graph_agent.language.mentions import Mention
+
+_NEIGHBOURS = 10  # mentions either side
+_MOST_SENTENCES = 3
+
+
+class Binder:
+    def __init__(self, kb: KnowledgeBase, context: Context, mentions: list[Mention], topics: Sequence[int]) -> None:
+        """`topics` are findings of earlier turns, the most salient first."""
+        self.kb, self.context, self.tokens = kb, context, context.tokens
+        self.mentions = sorted(
+            (m for m in mentions if m.places and kb.finding(m.finding).kind != "course"), key=lambda m: m.places[0]
+        )
+        self._firsts = [mention.places[0] for mention in self.mentions]
+        self._owner = {place: mention for mention in self.mentions for place in mention.places}
+        self._complaint = next((m for m in self.mentions if m.status == "present" and self._is_symptom(m)), None)
+        self._topics = [Mention(finding, "present", 0, 0) for finding in topics]
+        self._pain = {
+            token.sentence
+            for place, token in enumerate(self.tokens)
+            if token.term == "pain" and place not in self._owner
+        }
+
+    def _is_symptom(self, mention: Mention) -> bool:
+        return bool(self.kb.of_kind("symptom", "sign", "phenotype")[mention.finding])
+
+    def _hurts(self, mention: Mention) -> bool:
+        return any(
+            word in self.kb.finding(f).key for f in self.kb.lineage(mention.finding) for word in ("pain", "ache")
+        )
+
+    def _distance(self, cue: Match, mention: Mention) -> float | None:
+        here = self.tokens[cue.head]
+        pain_bonus = -12 * (here.sentence in self._pain and self._hurts(mention))
+        if not mention.places:
+            return 60 + pain_bonus + self._topics.index(mention)
+        place = min(mention.places, key=lambda p: abs(p - cue.head))
+        there, apart = self.tokens[place], abs(place - cue.head)
+        if there.segment == here.segment:
+            return apart
+        if mention.status != "present":
+            return None
+        if there.sentence == here.sentence:
+            return 15 + pain_bonus + min(apart, 20) / 2 + 4 * (place > cue.head and apart > 6)
+        if place > cue.head:
+            return None
+        if mention is self._complaint:
+            return 40 + pain_bonus + min(here.sentence - there.sentence, 2)
+        return (
+            40 + pain_bonus + here.sentence - there.sentence + apart / 100
+            if here.sentence - there.sentence <= _MOST_SENTENCES
+            else None
+        )
+
+    def _bind(self, cue: Match) -> tuple[float, Mention] | None:
+        marks, described = self.context.marks[cue.head], int(self.kb.qualifies[cue.phrase.finding])
+        if marks & {RELATIVE, COMPANION, SUPPOSED} or (RADIATION in marks and "radiat" not in cue.phrase.terms):
+            return None
+        at = bisect_left(self._firsts, cue.head)
+        near = self.mentions[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
+        options = [
+            (distance, mention)
+            for mention in (*near, *filter(None, [self._complaint]), *self._topics)
+            if described in self.kb.lineage(mention.finding) and (distance := self._distance(cue, mention)) is not None
+        ]
+        if not options:
+            return None
+        distance, subject = min(options, key=lambda option: option[0])
+        segment = self.tokens[cue.head].segment
+        beside = any(self.tokens[place].segment == segment for place in subject.places)
+        for other in near:
+            if other is subject or described in self.kb.lineage(other.finding):
+                continue
+            if set(other.places) <= set(cue.places):
+                if not beside and self._is_symptom(other) and other.places == cue.places and self._listed(cue):
+                    return None
+            elif set(other.places) >= set(cue.places):
+                return None  # the words belong to another finding
+            elif self._is_symptom(other) and self._claims(other, cue, distance if beside else None):
+                return None
+        return (distance, subject) if beside or self._is_symptom(subject) or distance < 30 else None
+
+    def _listed(self, cue: Match) -> bool:
+        """A word that is a symptom by itself stays one, unless the sentence refers back: "it is itchy"."""
+        before = self.tokens[max(cue.head - 4, 0) : cue.head]
+        return not any(token.word in ("it", "they", "which") or token.term in ("wors", "better") for token in before)
+
+    def _claims(self, other: Mention, cue: Match, distance: float | None) -> bool:
+        """Whether the cue more likely describes this nearer symptom: "chest pain, and severe nausea"."""
+        apart = [
+            abs(place - cue.head)
+            for place in other.places
+            if self.tokens[place].segment == self.tokens[cue.head].segment
+        ]
+        return bool(apart) and (distance is None or min(apart) < min(distance, 2))
+
+    def qualifiers(self, cues: list[Match]) -> Iterator[tuple[Mention, Mention]]:
+        """Each qualifier, with the mention that it describes."""
+        bound = {id(cue): found for cue in cues if (found := self._bind(self._headed(cue)))}
+        usable = sorted((cue for cue in cues if id(cue) in bound), key=lambda cue: bound[id(cue)][0])
+        for group in choose(usable, set()):
+            nearest = min(bound[id(cue)][0] for cue in group)
+            for cue in group:
+                distance, subject = bound[id(cue)]
+                marks = self.context.marks[cue.head]
+                if distance > nearest or DOUBTED in marks or subject.status == "unknown":
+                    continue
+                denied = subject.status == "absent" or (DENIED in marks and "not" not in cue.phrase.terms)
+                start, end = self.tokens[cue.places[0]].start, self.tokens[cue.places[-1]].end
+                yield (
+                    Mention(
+                        cue.phrase.finding,
+                        "absent" if denied else "present",
+                        start,
+                        end,
+                        "cue",
+                        subject.weight,
+                        places=cue.places,
+                    ),
+                    subject,
+                )
+
+    @staticmethod
+    def _headed(cue: Match) -> Match:
+        cue.head = cue.places[0]
+        return cue

@@ -1,0 +1,97 @@
+"""Near matches for words that no written phrase covers: FAISS proposes, and guards decide."""
+
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.cache import Arrays, cached, pack, unpack
+from cotc_graph_agent.language.index import SAY, language_key, opposed, phrase_index
+from cotc_graph_agent.language.lexicon import lexicon
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+_DIMENSIONS = 256
+_CANDIDATES = 8
+
+
+class Candidate(NamedTuple):
+    finding: int
+    similarity: float
+    terms: tuple[str, ...]
+
+
+def ngram_vectors(texts: Sequence[str]) -> np.ndarray:
+    """Hashed character trigrams of each word, so that word order does not matter."""
+    vectors = np.zeros((len(texts), _DIMENSIONS), np.float32)
+    for vector, text in zip(vectors, texts, strict=True):
+        for word in text.split():
+            padded = f" {word} ".encode()
+            for code in (zlib.crc32(padded[at : at + 3]) for at in range(len(padded) - 2)):
+                vector[code % _DIMENSIONS] += 1 if code >> 31 else -1
+    return vectors
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+
+
+def _build(kb: KnowledgeBase) -> Arrays:
+    wanted = kb.of_kind("symptom", "sign", "history", "listed") | (kb.of_kind("phenotype") & kb.askable)
+    phrases = {
+        " ".join(p.terms): p.finding for p in phrase_index(kb) if p.role == SAY and wanted[p.finding] and not p.exact
+    }
+    return {
+        "phrases": pack(list(phrases)),
+        "findings": np.array(list(phrases.values()), np.int32),
+        "vectors": ngram_vectors(list(phrases)).astype(np.int8),
+    }
+
+
+def compatible(written: Sequence[str], phrase: Sequence[str]) -> bool:
+    """Similar spelling hides opposites and other body parts."""
+    sites = lexicon().terms_of("sites", "words") | {"not", "cannot"}
+    return sites.intersection(written) == sites.intersection(phrase) and not any(
+        opposed(a, b) for a in written for b in phrase
+    )
+
+
+class SimilarIndex:
+    def __init__(self, kb: KnowledgeBase, embeddings: "Embeddings | None") -> None:
+        import faiss
+
+        arrays = cached("vectors", language_key(kb), lambda: _build(kb))
+        self._phrases, self._findings, self._embeddings = unpack(arrays["phrases"]), arrays["findings"], embeddings
+        vectors = arrays["vectors"]
+        if embeddings:
+            self._findings = np.unique(self._findings)
+            labels = [kb.finding(finding).label for finding in self._findings.tolist()]
+            self._phrases = [" ".join(token.term for token in lexicon().tokenize(label)) for label in labels]
+            vectors = np.array(embeddings.embed_documents(labels))
+        self._index = faiss.IndexFlatIP(vectors.shape[1])
+        self._index.add(_unit(vectors))
+
+    def candidates(self, texts: Sequence[str], terms: Sequence[Sequence[str]]) -> list[list[Candidate]]:
+        import faiss
+
+        faiss.omp_set_num_threads(1)  # a handful of queries: threads cost more than they save
+        if self._embeddings:
+            queries = np.array(self._embeddings.embed_documents(list(texts)))
+        else:
+            queries = ngram_vectors([" ".join(words) for words in terms])
+        found = []
+        for words, similarities, rows in zip(terms, *self._index.search(_unit(queries), _CANDIDATES), strict=True):
+            near = (
+                Candidate(int(self._findings[row]), float(similarity), tuple(self._phrases[row].split()))
+                for similarity, row in zip(similarities, rows, strict=True)
+                if row >= 0
+            )
+            found.append([candidate for candidate in near if compatible(words, candidate.terms)])
+        return found
+
+
+def similar_index(kb: KnowledgeBase, embeddings: "Embeddings | None" = None) -> SimilarIndex:
+    return kb.derived(("similar", id(embeddings)), lambda: SimilarIndex(kb, embeddings))
