@@ -39,7 +39,7 @@ class Timeline:
 
 def _usable(tracks: list[Track], keep: list[bool], needed: int, reason: str, report: Report) -> list[Track]:
     if sum(keep) < needed:
-        raise NotApplicable(f"it needs {needed} series with {reason}")
+        raise NotApplicable(f"it needs {needed} series with {reason}" if needed > 1 else f"it needs {reason}")
     for track, kept in zip(tracks, keep, strict=True):
         if not kept:
             report.skip(f"{track.label} on the shared timeline", f"it needs {reason}")
@@ -53,7 +53,8 @@ def _longest_stretch(cells: np.ndarray) -> np.ndarray:
 
 def build_timeline(tracks: list[Track], report: Report, *, series: int, steps: int, unbroken: bool) -> Timeline:
     """Needs that many `series` filling that many `steps`. Unless `unbroken`, wholly empty steps are dropped."""
-    need = f"at least {steps} differing results{', fairly evenly spaced,' * unbroken} over the same period"
+    need = f"at least {steps} {'fairly evenly spaced ' * unbroken}results that vary"
+    need += " over the same period" * (series > 1)
     tracks = _usable(tracks, [len(track.days) >= steps for track in tracks], series, need, report)
     gaps = sorted(float(np.quantile(np.diff(track.days), 0.5 if unbroken else 0.25)) for track in tracks)
     step, end = gaps[len(gaps) // 2], max(track.days[-1] for track in tracks)
