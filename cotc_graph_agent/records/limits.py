@@ -1,0 +1,13 @@
+"""How much a record may hold. Each limit is far above real use; past it the input is refused."""
+
+MEGABYTE = 1_000_000
+DOCUMENT_BYTES = 50 * MEGABYTE  # what is held whole, once decompressed: an upload, a JSON document
+WORKBOOK_BYTES = 25 * MEGABYTE  # unpacked; a workbook takes many times its size in memory
+STREAM_BYTES = 1000 * MEGABYTE  # what is read a line at a time: tables, NDJSON, HL7
+LINE_CHARACTERS = 10 * MEGABYTE
+LINES = 5_000_000
+COLUMNS = 5_000
+RESULTS = 250_000  # for one person
+TESTS = 5_000  # different names, for one person
+NAME_CHARACTERS = 200
+NESTING = 50

@@ -1,0 +1,259 @@
+"""Tables of results: long, wide or with dates across the top, amid titles, sections and details of the patient."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice, pairwise
+
+from cotc_graph_agent.errors import RecordError
+from cotc_graph_agent.records import limits
+from cotc_graph_agent.records.builder import Builder
+from cotc_graph_agent.records.dates import DateReader, clock, is_date
+from cotc_graph_agent.records.grid import Grid, Row
+from cotc_graph_agent.records.layout import Cells, Layout, find_layout, headless_layout, is_written_date, role_of
+from cotc_graph_agent.records.names import LOINC, Test, split_unit
+from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.series import Standing
+from cotc_graph_agent.records.units import is_unit, spelling
+from cotc_graph_agent.records.values import LabRange, NumberReader, censoring, is_missing, is_result
+from cotc_graph_agent.records.vocabulary import grade, meaning, specimen_in, specimen_of_group
+
+_LOOKAHEAD = 60  # rows that show what a column holds
+_LONGEST_PREAMBLE = 100
+_DETAILS = ("patient", "name", "sex", "age", "birth", "date", "specimen")
+_STANDINGS = {"corrected": Standing.CORRECTED, "preliminary": Standing.PRELIMINARY}
+Entry = dict[str, str]  # one result's cells, by role
+
+
+def _with_lookahead(rows: Iterator[Row]) -> Iterator[tuple[Row, deque[Row]]]:
+    ahead = deque(islice(rows, _LOOKAHEAD))
+    while ahead:
+        row = ahead.popleft()
+        ahead.extend(islice(rows, 1))
+        yield row, ahead
+
+
+def _details(cells: Cells) -> Entry:
+    """What a row such as `Patient: A. Jones, Sex: F` or `Collected, 2024-01-02` states."""
+    parts = [part.strip() for cell in cells for part in re.split(r"(?<=[^\d\s]) ?:", cell, maxsplit=1) if part.strip()]
+    if len(parts) == 1 and is_written_date(parts[0]):
+        return {"date": parts[0]}
+    found = {}
+    for label, value in zip(parts[::2], parts[1::2], strict=False):
+        role = role_of(label)
+        if role in _DETAILS and not role_of(value) and (role != "date" or is_date(value)):
+            found["patient" if role == "name" else role] = value
+            found.setdefault("label", label.casefold() if role in ("patient", "name") else "")
+    return found
+
+
+def _pick(cells: Cells, roles: dict[str, int]) -> Entry:
+    return {role: cells[column] for role, column in roles.items() if column < len(cells) and cells[column]}
+
+
+class _Scan:
+    """The first pass over one grid: it keeps the chosen patient's results, and learns the file's conventions."""
+
+    def __init__(self, table: "_Table", grid: Grid) -> None:
+        self.table, self.grid = table, grid
+        self.layout: Layout | None = None
+        self.above: Entry = {}  # details stated outside the table's own columns
+        self.patient_label = ""
+        self.section = specimen_of_group(grid.title)
+        self.column_details: dict[int, Entry] = {}
+        self.previous: Cells = []
+        self.width = 0
+        self.is_ragged = False
+
+    def run(self) -> bool:
+        for number, (row, ahead) in enumerate(_with_lookahead(self.grid.rows)):
+            if any(cell.strip("-:= ") for cell in row.cells):
+                self._take(row, ahead)
+                self.previous = row.cells
+            if self.layout is None and number > _LONGEST_PREAMBLE:
+                break
+        return self.layout is not None
+
+    def _take(self, row: Row, ahead: Iterable[Row]) -> None:
+        cells, layout = row.cells, self.layout
+        has_results = layout is not None and any(
+            is_result(cell) or grade(cell) is not None for cell in (cells[c] for c in layout.results if c < len(cells))
+        )
+        could_be_heading = not has_results and (not layout or role_of(cells[0]) or any(map(is_written_date, cells[1:])))
+        if layout and (cells == layout.headings or self._take_column_details(layout, cells)):
+            return
+        if could_be_heading or (not has_results and sum(bool(role_of(cell)) for cell in cells) > 1):
+            below = [later.cells for later in ahead]
+            found = find_layout(cells, below)
+            if not found and not layout and any(map(is_result, cells)) and any(map(is_written_date, cells)):
+                found = headless_layout([cells, *below])
+            if found and (not layout or found.shape == "across" or any(role_of(cell) for cell in cells)):
+                self._begin(found, below)
+                if found.has_header:
+                    return
+                layout, has_results = found, True
+        is_dated = layout is not None and is_date(_pick(cells, layout.roles).get("date", ""))
+        if not (has_results and (is_dated or not cells[0].endswith(":"))) and self._take_aside(cells, is_dated):
+            return
+        if layout:
+            self._take_results(layout, row)
+
+    def _begin(self, layout: Layout, below: list[Cells]) -> None:
+        self.layout, self.column_details = layout, {}
+        widths = [len(cells) for cells in below if any(cells)]
+        self.width = max(len(layout.headings), min(widths, default=0))  # every row may end with a separator
+        if "date" in layout.roles:
+            self.table.dates.see_heading(layout.headings[layout.roles["date"]])
+        for column in layout.unread:
+            self.table.builder.skipped.remark(f"column {column + 1}", "holds numbers, but its heading names no result")
+        if layout.shape == "wide" and len(self.previous) > 1 and any(self.previous[1:]):
+            group = self.section = ""  # a row of group names, each over the columns up to the next
+            for column, title in enumerate(self.previous + [""] * len(layout.headings)):
+                group = specimen_of_group(title) if title else group
+                self.column_details[column] = {"panel": group}
+
+    def _take_column_details(self, layout: Layout, cells: Cells) -> bool:
+        """A wide table's row of units or ranges."""
+        stated = {column: cells[column] for column in layout.results if column < len(cells) and cells[column]}
+        if layout.shape != "wide" or not stated or is_date(label := _pick(cells, layout.roles).get("date", "")):
+            return False
+        role = "unit" if all(is_unit(cell) or not spelling(cell) for cell in stated.values()) else role_of(label)
+        if role not in ("unit", "range"):
+            return False
+        for column, cell in stated.items():
+            self.column_details.setdefault(column, {})[role] = cell
+        return True
+
+    def _take_aside(self, cells: Cells, is_dated: bool) -> bool:
+        """A row outside the results: the patient's details, a title or a section's name."""
+        filled = [cell for cell in cells if cell]
+        details = _details(cells) if not is_dated or len(filled) == 1 else {}
+        label = details.pop("label", "")
+        if "patient" in details:  # a name and a number, on two rows, are still one patient
+            self.patient_label = self.patient_label or label
+            if label != self.patient_label:
+                del details["patient"]
+            elif details["patient"] != self.above.get("patient", details["patient"]):
+                self.above = {}
+        if details or label:
+            self.above |= details
+            return True
+        if self.layout and len(filled) > 1:
+            return False
+        self.section = specimen_of_group(filled[0]) if len(filled) == 1 else self.section
+        if self.layout:
+            self.table.builder.skipped.add("rows", "a title or a note, with no result")
+        return True
+
+    def _damage(self, row: Row) -> str:
+        cells = row.cells
+        if len(cells) > self.width:
+            split_number = any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(cells))
+            if any(cells[self.width :]) or (split_number and self.grid.separator == ","):
+                return "more cells than headings; put quotes around any value that holds the separator"
+        elif any(cells[len(self.layout.headings) :] if self.layout else ()):
+            return "more cells than headings; put quotes around any value that holds the separator"
+        elif len(cells) < self.width:
+            if self.grid.separator == " " or (row.unended and not self.is_ragged):
+                return "fewer cells than headings; the row may be cut short"
+            self.is_ragged = True
+        return ""
+
+    def _take_results(self, layout: Layout, row: Row) -> None:
+        cells = row.cells
+        shared = {"section": self.section, **self.above, **_pick(cells, layout.roles)}
+        if damage := self._damage(row):
+            self.table.keep(shared | {"damage": damage, "test": shared.get("test", "") if cells[2:] else ""})
+            return
+        for column in layout.results:
+            heading = layout.headings[column]
+            entry = shared | self.column_details.get(column, {}) | _pick(cells, layout.companions.get(column, {}))
+            entry["value"] = (cells[column] if column < len(cells) else "") or entry.get("spare", "")
+            if layout.shape == "long":
+                entry.setdefault("unit", split_unit(heading)[1])
+            elif not entry["value"]:
+                continue
+            else:
+                entry["test" if layout.shape == "wide" else "date"] = heading
+            self.table.keep(entry)
+
+
+class _Table:
+    def __init__(self, builder: Builder, roster: Roster, separator: str) -> None:
+        self.builder, self.roster = builder, roster
+        self.dates = DateReader(builder.options.date_order)
+        # Semicolons are what spreadsheets write where the comma is the decimal mark.
+        self.numbers = NumberReader(builder.options.decimal, point_is_usual=separator != ";")
+        self._kept: list[Entry] = []
+        self._ages: list[tuple[float, datetime | None]] = []
+
+    def keep(self, entry: Entry) -> None:
+        for role in ("date", "birth"):
+            self.dates.see(entry.get(role, ""))
+        for role in ("value", "range", "low", "high"):
+            self.numbers.see(entry.get(role, ""))
+        if "patient" not in entry or self.roster.admits(entry["patient"]):
+            self._kept.append(entry)
+            if len(self._kept) > limits.RESULTS:
+                raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
+
+    def add_all(self) -> None:
+        self.roster.check()
+        for entry in [] if self.roster.only_listing else self._kept:
+            self._add(entry)
+        if self._ages:  # an age column may give the age at each row or at export; either way the last is nearest
+            self.builder.person.ages.append(max(self._ages, key=lambda age: age[1] or datetime.min))
+
+    def _add_person(self, entry: Entry, time: datetime | None) -> None:
+        person = self.builder.person
+        person.set_sex(entry.get("sex", ""))
+        person.set_birth(self.dates.read(entry.get("birth", "")))
+        if not is_missing(entry.get("age", "")):
+            age = self.numbers.number(re.sub(r"(?i) ?(?:y|yo|yrs?|years?(?: old)?|岁)$", "", entry["age"]))
+            if age is None:
+                self.builder.skipped.remark("age", "not a number of years; pass --age")
+            else:
+                self._ages.append((age, time))
+
+    def _add(self, entry: Entry) -> None:
+        name, text = entry.get("test", ""), entry.get("value", "")
+        specimen = specimen_in(entry.get("specimen", "")) or specimen_of_group(entry.get("panel", ""))
+        codes = (entry["loinc"],) if LOINC.fullmatch(entry.get("loinc", "")) else ()
+        test = Test(name, specimen or entry["section"], codes)
+        if "damage" in entry:
+            return self.builder.skip(Test(name or "rows"), entry["damage"])
+        if "patient" not in entry and len(self.roster.ids) > 1:
+            return self.builder.skip(Test("rows"), "no patient id, in a table of several patients")
+        time = self.dates.read(entry.get("date", ""))
+        if time and "time" in entry and time.time() == datetime.min.time() and (hour := clock(entry["time"])):
+            time += hour
+        if role_of(name) in ("sex", "age", "birth"):
+            return self._add_person({role_of(name): text}, time)
+        self._add_person(entry, time)
+        status = meaning("values", entry.get("status", ""))
+        if status == "void":
+            return self.builder.skip(test, "its status says that it is cancelled, pending or wrong")
+        unit = entry.get("unit", "")
+        if unit.isdecimal() and unit != "1":
+            return self.builder.skip(test, "a number in the unit column; put quotes around a decimal comma")
+        low, high = (self.numbers.number(entry.get(role, "")) for role in ("low", "high"))
+        lab_range = entry.get("range", "") if low is None and high is None else LabRange(low, high)
+        if not censoring(text):
+            text = (censoring(entry.get("comparator", "")) or "") + text
+        standing = _STANDINGS.get(status, Standing.FINAL)
+        return self.builder.add_printed(test, time, text, unit, lab_range, numbers=self.numbers, standing=standing)
+
+
+def read_table(grids: list[Grid], builder: Builder, roster: Roster) -> None:
+    table = _Table(builder, roster, grids[0].separator if grids else "")
+    found = [_Scan(table, grid).run() for grid in grids]
+    if not any(found):
+        raise RecordError(
+            "no table of results found; give columns headed date, test, value and unit, "
+            "or a date column and a column for each test, or tests down the side and dates across the top"
+        )
+    for number, is_table in enumerate(found, 1):
+        if not is_table:
+            builder.skipped.add(f"sheet {number}", "no table of results found")
+    table.add_all()
