@@ -54,6 +54,8 @@ class KnowledgeBase:
         self.rare, self.rate, self.ages = arrays["rare"], arrays["rate"], arrays["ages"]
         self.female, self.urgency, self.disease_systems = arrays["female"], arrays["urgency"], arrays["disease_systems"]
 
+        self.family = arrays["family"]  # shared by the numbered forms of one rare disease
+
         self.edge_disease, self.edge_finding = arrays["edge_disease"], arrays["edge_finding"]
         self.edge_frequency, self.edge_phi = arrays["edge_frequency"], arrays["edge_phi"]
         self.edge_cardinal, self.edge_against = arrays["edge_cardinal"], arrays["edge_against"]

@@ -98,19 +98,16 @@ def _closure(arrays: Arrays, reached: list[list[int]], findings: int) -> Arrays:
 
 def _bases(arrays: Arrays, findings: list[Finding], implied: list[list[int]], related: list[list[int]]) -> np.ndarray:
     """How common each finding is. Where none is written, its mean frequency over the diseases."""
-    weight = arrays["rate"] / arrays["rate"].sum()
-    scale = 1.0
-    if arrays["rare"].any():
-        weight = arrays["rare"] / arrays["rare"].sum()
-        scale = 1.0 if arrays["rare"].all() else _RARE_SHARE
-    edge = arrays["row_edge"]
-    mean = np.bincount(
-        arrays["row_finding"], weight[arrays["edge_disease"][edge]] * arrays["edge_frequency"][edge], len(findings)
-    )
+    rare, edge = arrays["rare"], arrays["row_edge"]
+    disease = arrays["edge_disease"][edge]
+    if rare.any():  # HPO's frequencies are too uneven to average, so count the diseases
+        counts = np.bincount(arrays["row_finding"], rare[disease], len(findings))
+        mean = (counts + 1) / rare.sum() / 2 * (1 if rare.all() else _RARE_SHARE)
+    else:
+        shares = arrays["rate"][disease] / arrays["rate"].sum() * arrays["edge_frequency"][edge]
+        mean = np.bincount(arrays["row_finding"], shares, len(findings))
     derived = np.array([finding.base is None for finding in findings])
-    base = np.where(
-        derived, scale * np.maximum(mean, 0.2 / len(weight) * arrays["rare"].any()), [f.base or 0 for f in findings]
-    )
+    base = np.where(derived, mean, [finding.base or 0 for finding in findings])
     for finding, rate in enumerate(base.copy()):  # no finding is commoner than what it implies
         above = [a for a in related[finding] if derived[a]] + ([] if derived[finding] else implied[finding])
         base[above] = np.maximum(base[above], rate)
@@ -149,6 +146,10 @@ def compile_source(source: Source) -> Arrays:
         "finding_systems": np.array([_mask(finding.systems) for finding in findings], np.int32),
         "disease_systems": np.array([_mask([*disease.systems, "general"]) for disease in diseases], np.int32),
         "rare": np.array([disease.layer == "rare" for disease in diseases]),
+        "family": np.unique(
+            [(d.broader or [d.name])[0].lower() if d.layer == "rare" else f":{d.id}" for d in diseases],
+            return_inverse=True,
+        )[1],
         "rate": np.array([disease.rate for disease in diseases], float),
         "ages": np.array([disease.ages or [1] * len(AGE_BANDS) for disease in diseases], np.float32),
         "female": np.array([0.5 if disease.female is None else disease.female for disease in diseases]),

@@ -32,3 +32,31 @@ def disease_report(kb: KnowledgeBase, disease: int) -> dict[str, Any]:
     ]
     facts = {name: getattr(entry, name) for name in ("about", "urgency", "tests", "provenance", "checked", "row")}
     return describe(kb, disease) | facts | {"findings": findings}
+
+
+def search_entries(kb: KnowledgeBase, words: str, count: int) -> list[dict[str, str]]:
+    from rapidfuzz import fuzz, process, utils
+
+    diseases, findings = map(kb.disease, range(len(kb.disease_ids))), map(kb.finding, range(len(kb.finding_ids)))
+    entries = [
+        ("disease", d.id, "", d.name, d.layer == "common", [d.name, *d.synonyms, *d.broader, *d.xrefs])
+        for d in diseases
+    ]
+    entries += [("finding", f.id, f.key, f.label, bool(f.key), [f.label, f.id, f.key, *f.say]) for f in findings]
+    names = [(number, name) for number, entry in enumerate(entries) for name in entry[-1]]
+    best: dict[int, float] = {}
+    for name, score, place in process.extract(
+        words,
+        [name for _, name in names],
+        scorer=fuzz.token_set_ratio,
+        processor=utils.default_process,
+        score_cutoff=80,
+        limit=None,
+    ):
+        number = names[place][0]
+        closeness = (
+            score + fuzz.token_sort_ratio(words, name, processor=utils.default_process) + 20 * entries[number][4]
+        )
+        best[number] = max(best.get(number, 0), closeness)
+    hits = sorted(best, key=lambda number: -best[number])[:count]
+    return [dict(zip(("type", "id", "key", "name"), entries[number][:4], strict=True)) for number in hits]

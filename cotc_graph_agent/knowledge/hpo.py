@@ -2,7 +2,7 @@
 
 import importlib.util
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from cotc_graph_agent.errors import KnowledgeError
@@ -18,7 +18,8 @@ _FREQUENCY_TERMS = {  # the middle of each term's range
     "HP:0040285": 0.0,
 }
 _UNSTATED_FREQUENCY = 0.5
-_COLUMNS = ("database_id", "disease_name", "qualifier", "hpo_id", "evidence", "frequency", "aspect")
+_PAPERS_TO_RATE = 3  # HPO gives no prevalence; how often a disease has been written up stands in for it
+_COLUMNS = ("database_id", "disease_name", "qualifier", "hpo_id", "reference", "evidence", "frequency", "aspect")
 
 
 def hpo_files(folder: Path | None = None) -> tuple[Path, Path]:
@@ -89,12 +90,18 @@ def _pooled(counts: list[tuple[float, float] | None]) -> float:
     return (seen + _UNSTATED_FREQUENCY) / (sum(among for _, among in stated) + 1)
 
 
+def _family(disease: Disease) -> str:
+    """The name without its number or subtype: "retinitis pigmentosa" for "Retinitis pigmentosa 19"."""
+    return re.split(r",| type\b| \d| [ivx]+$", disease.name.lower())[0].strip()
+
+
 def read_annotations(path: Path, terms: Source) -> list[Disease]:
     """Same-named entries become one disease. `IEA` rows are left out, as HPO asks."""
     diseases: dict[str, Disease] = {}
     keys: dict[str, str] = {}
     counts: dict[tuple[str, str], list[tuple[float, float] | None]] = defaultdict(list)
     lines: dict[tuple[str, str], int] = {}
+    papers: dict[str, set[str]] = defaultdict(set)
     columns: list[int] = []
     with path.open(encoding="utf-8", errors="replace") as file:
         for number, line in enumerate(file, 1):
@@ -105,7 +112,7 @@ def read_annotations(path: Path, terms: Source) -> list[Disease]:
                 if not columns:
                     columns = [cells.index(name) for name in _COLUMNS]
                     continue
-                entry, name, negated, term, evidence, frequency, aspect = (cells[column] for column in columns)
+                entry, name, negated, term, sources, evidence, frequency, aspect = (cells[column] for column in columns)
                 count = _frequency(frequency)
             except (ValueError, IndexError):
                 raise KnowledgeError(f"{path.name}:{number}: not an HPO annotation row; download it again") from None
@@ -118,11 +125,16 @@ def read_annotations(path: Path, terms: Source) -> list[Disease]:
             if entry not in diseases[key].xrefs:
                 diseases[key].xrefs.append(entry)
             counts[key, term].append(count)
+            papers[key].update(sources.split(";"))
             lines.setdefault((key, term), number)
     for (key, term), stated in counts.items():
         if share := _pooled(stated):
             diseases[key].edges.append(Edge(term, share, path.name, lines[key, term], ontology=True))
-    for disease in diseases.values():
+    families = Counter(map(_family, diseases.values()))
+    for key, disease in diseases.items():
+        disease.rate = len(papers[key]) ** _PAPERS_TO_RATE
+        if families[family := _family(disease)] > 1 and family != disease.name.lower():
+            disease.broader = [disease.name[: len(family)]]
         disease.id = min(disease.xrefs, key=lambda xref: (not xref.startswith("OMIM"), xref))
         disease.provenance = f"Human Phenotype Ontology annotations, {terms.versions['hpo']}"
     return [disease for disease in diseases.values() if disease.edges]

@@ -1,5 +1,6 @@
 """The findings that every analyte brings: its levels, trends and their time courses."""
 
+import re
 from collections.abc import Iterator
 
 from cotc_graph_agent.knowledge.analytes import Analyte
@@ -13,6 +14,8 @@ DEFAULT_BASE = 0.04
 def lab_states(analyte: Analyte, bases: dict[str, float]) -> Iterator[Finding]:
     """`bases` holds the written rate of `high` and `low`; the other states are fixed shares of it."""
     key, name = analyte.key, analyte.name
+    # "Neutrophils %" reads as "neutrophils" once its sign is gone, and "low density" would pass for a level.
+    aliases = [alias for alias in (name, *analyte.synonyms) if not re.search(r"%|density", alias, re.I)]
     for way, level, motion in _SIDES:
         base = bases.get(f"{key}.{level}", DEFAULT_BASE)
         moving = bases.get(f"{key}.{motion}", base / 2)
@@ -36,8 +39,8 @@ def lab_states(analyte: Analyte, bases: dict[str, float]) -> Iterator[Finding]:
                 parents=[f"{key}.{parent}" for parent in parents],
                 systems=[analyte.system],
                 base=rate,
-                say=[f"{said} {alias}" for alias in (name, *analyte.synonyms)] if said else [],
-                normal=[f"normal {alias}" for alias in (name, *analyte.synonyms)] if state == level else [],
+                say=[f"{said} {alias}" for alias in aliases] if said else [],
+                normal=[f"normal {alias}" for alias in aliases] if state == level else [],
                 analyte=key,
                 row=analyte.row,
             )

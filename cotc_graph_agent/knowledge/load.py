@@ -24,14 +24,14 @@ def _existing(path: str | Path, what: str) -> Path:
     return Path(path)
 
 
-def _is_own_format(path: Path) -> bool:
+def is_own_format(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() == ".kb"
 
 
 def _read(source: str | Path, overlays: list[Path], hpo: Path | None, advance: Callable[[str], None]) -> Source:
     advance("Reading the knowledge base")
     if isinstance(source, Path):
-        if _is_own_format(source):
+        if is_own_format(source):
             return gather(common=False, extra=[source, *overlays]).read()
         if overlays:
             raise KnowledgeError(f"an overlay corrects .kb files only; edit {source.name} itself")
@@ -41,6 +41,12 @@ def _read(source: str | Path, overlays: list[Path], hpo: Path | None, advance: C
         advance("Reading the Human Phenotype Ontology")
         add_rare_layer(knowledge, hpo, alone=source == "rare")
     return knowledge
+
+
+def read_source(name: str, overlay: Path | None = None) -> Source:
+    """A base as it is written, for the tools that check and review it."""
+    source = name if name in BUILT_IN else _existing(name, "knowledge base")
+    return _read(source, [_existing(overlay, "overlay")] if overlay else [], None, lambda step: None)
 
 
 def _compile(source: str | Path, overlays: list[Path], hpo: Path | None) -> Arrays:

@@ -11,7 +11,7 @@ from cotc_graph_agent.knowledge.stanzas import Stanza, read_stanzas
 from cotc_graph_agent.resources import KB_DIR
 
 FORMAT_VERSION = "1"
-_ADDITIVE = ("findings", "against", "say", "cues", "normal", "synonyms", "xrefs")
+_ADDITIVE = ("findings", "against", "remove", "say", "cues", "normal", "synonyms", "xrefs")
 _FINDING_FIELDS = {*vocabulary.REQUIRED, *vocabulary.OPTIONAL}
 _DISEASE_FIELDS = {*diseases.REQUIRED, *diseases.OPTIONAL, "retired"}
 

@@ -39,9 +39,14 @@ class Model:
         self.likelihoods = Likelihoods(kb, weights)
         # The frequencies of a table of edges are all that is known of it, so they are taken at their word.
         self.scale = 1.0 if kb.tabular else weights.scale
-        self._prevalence = np.log(kb.rate / np.median(kb.rate[~kb.rare] if not kb.rare.all() else kb.rate))
+        self._prevalence = np.log(
+            kb.rate / np.where(kb.rare, *(np.median(kb.rate[m]) if m.any() else 1 for m in (kb.rare, ~kb.rare)))
+        )
         self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
-        self._breadth = -priors.breadth(kb)
+        self._complaints = priors.complaint_frequencies(kb)
+        self._expected = np.bincount(kb.edge_disease, self._complaints, len(kb.disease_ids))
+        self._breadth = -np.log((self._expected + 1) / 8) * np.where(kb.rare, weights.rare_breadth, weights.breadth)
+        self._silence = np.where(kb.rare, weights.rare_unmentioned, weights.unmentioned)
         self._opposed = set(kb.edge_finding[kb.edge_against].tolist())
         self._column = lru_cache(int(_CACHED_COLUMN_BYTES / 4 / len(kb.disease_ids)) + 32)(self._build_column)
 
@@ -102,10 +107,18 @@ class Model:
             addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
         complaints = kb.of_kind("symptom", "sign", "phenotype")
         if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
-            addends.append(
-                _Addend("breadth", self._breadth, weights.breadth * seen, label="How much else it would cause")
-            )
+            addends.append(_Addend("breadth", self._breadth, seen, label="How much else it would cause"))
+            addends.append(_Addend("unmentioned", self._unmentioned(patient), 1, label="Usual, but not mentioned"))
         return addends
+
+    def _unmentioned(self, patient: Patient) -> np.ndarray:
+        kb = self.kb
+        _, places = kb.finding_edges.places(
+            np.array([*patient.implied(kb), *(f for f in patient.absent if kb.askable[f])])
+        )
+        edges = np.unique(kb.finding_edges.values[places])
+        mentioned = np.bincount(kb.edge_disease[edges], self._complaints[edges], len(self._expected))
+        return -self._silence * np.sqrt(np.maximum(self._expected - mentioned, 0))
 
     def _term(self, addend: _Addend, disease: int) -> Term:
         kb = self.kb

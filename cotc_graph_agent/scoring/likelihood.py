@@ -18,9 +18,9 @@ class Weights:
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
     denial: float = 0.75  # the chance that someone with a finding does not deny it
-    phenotype_denial: float = 0.3
+    phenotype_denial: float = 0.02  # terms excluded in case reports proved to say almost nothing
     table_denial: float = 0.98
-    cap: float = 6.0  # the most that one finding adds: one misread must not decide a case
+    cap: float = 8.0  # the most that one finding adds: one misread must not decide a case
     against: float = 1.5
     refinement: float = 1.0  # weight of a finding that adds detail to another
     related_lab: float = 0.5  # weight of a further predicate on one analyte
@@ -28,6 +28,13 @@ class Weights:
     course: float = 1.0
     complaint: float = 1.3  # weight of the problem that the person led with
     breadth: float = 0.3  # a disease with many findings is less likely to present with just these
+    unmentioned: float = 0.0  # the cost of expected complaints that were not made
+    rare_unmentioned: float = 0.7
+    rare_flattening: float = 0.6  # HPO's frequencies rest on few patients, so they are drawn towards a half
+    rare_indirect: float = 0.5  # a factor for having only a narrower term
+    rare_family: float = 0.15  # the share of a term that a rare disease borrows from its numbered siblings
+    rare_breadth: float = 0.33
+    rare_narrower: float = 0.4
     age: float = 1.0
     rare_penalty: float = 6.0
     scale: float = 0.6  # findings are not independent, so their product overstates certainty
@@ -39,12 +46,20 @@ class Likelihoods:
         risk, lab, listed = kb.of_kind(*RISK_KINDS), kb.of_kind("lab"), kb.of_kind("listed")
         self._course = kb.of_kind("course")
         neutral = risk | self._course
-        self._narrower = np.where(neutral, 1, weights.narrower).astype(np.float32)
+        self._narrower = np.select(
+            [neutral, kb.of_kind("phenotype")], [1, weights.rare_narrower], weights.narrower
+        ).astype(np.float32)
         unlisted = np.select(
             [neutral, lab, listed], [1, weights.unlisted_lab, weights.unlisted_in_table], weights.unlisted
         )
-        self._unlisted = (unlisted * np.where(np.diff(kb.implied.starts) > 1, self._narrower, 1)).astype(np.float32)
+        self._unlisted = (
+            unlisted * np.where((np.diff(kb.implied.starts) > 1) & ~kb.of_kind("phenotype"), self._narrower, 1)
+        ).astype(np.float32)
         self._systems = np.where(kb.of_kind("symptom", "sign", "test"), kb.finding_systems, -1)
+        rare, flattening = kb.rare[kb.edge_disease], weights.rare_flattening
+        self._frequency = np.where(rare, kb.edge_frequency**flattening / 2 ** (1 - flattening), kb.edge_frequency)
+        self._indirect = np.where(rare, np.float32(weights.rare_indirect), np.float32(1)) * self._frequency
+        self._borrowed = weights.rare_family / np.bincount(kb.family)[kb.family]
         self._base = kb.base.astype(np.float32)
         self.denial = np.select(
             [listed, kb.of_kind("phenotype")], [weights.table_denial, weights.phenotype_denial], weights.denial
@@ -57,14 +72,15 @@ class Likelihoods:
         if diseases is None:
             rows, places = kb.column_edges.places(findings)
             edges = kb.column_edges.values[places]
-            block[rows, kb.edge_disease[edges]] = kb.edge_frequency[edges]
-            return block
-        columns, places = kb.row_findings.places(diseases)
-        row_of = np.full(len(kb.finding_ids), -1)
-        row_of[findings] = np.arange(len(findings))
-        rows = row_of[kb.row_findings.values[places]]
-        wanted = rows >= 0
-        block[rows[wanted], columns[wanted]] = kb.edge_frequency[kb.row_edges.values[places[wanted]]]
+            columns = kb.edge_disease[edges]
+        else:
+            columns, places = kb.row_findings.places(diseases)
+            row_of = np.full(len(kb.finding_ids), -1)
+            row_of[findings] = np.arange(len(findings))
+            rows = row_of[kb.row_findings.values[places]]
+            rows, columns, edges = (values[rows >= 0] for values in (rows, columns, kb.row_edges.values[places]))
+        direct = kb.edge_finding[edges] == findings[rows]
+        block[rows, columns] = np.where(direct, self._frequency[edges], self._indirect[edges])
         return block
 
     def ratios(self, findings: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
@@ -86,7 +102,11 @@ class Likelihoods:
         at_home = (self._systems[findings, None] & systems) != 0
         floor = self._unlisted[findings, None] * np.where(at_home, np.float32(1), np.float32(self.weights.foreign))
         floor[self._course[findings, None] & (own > 0)] = 0  # a stated time course can count against
-        return np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
+        ratios = np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
+        if diseases is None and kb.rare.any():  # too slight to matter in choosing a question
+            for row, stated_row in zip(ratios, own, strict=True):
+                row += self._borrowed * (np.bincount(kb.family, stated_row)[kb.family] - stated_row)
+        return ratios
 
     def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
         """The chance of a yes. `given` holds each finding's nearest present ancestor, or -1."""

@@ -22,9 +22,8 @@ def sex_term(kb: KnowledgeBase, sex: str) -> np.ndarray:
     return np.log(2 * np.maximum(kb.female if sex == "female" else 1 - kb.female, _LEAST_SEX_SHARE))
 
 
-def breadth(kb: KnowledgeBase) -> np.ndarray:
-    """The log of how many complaints a disease brings, against the usual number."""
+def complaint_frequencies(kb: KnowledgeBase) -> np.ndarray:
+    """Each edge's frequency, where it is something that a person or a case report would bring up."""
     complaints = kb.of_kind("symptom", "sign", "phenotype")[kb.edge_finding]
     written = ~kb.of_kind("phenotype")[kb.edge_finding] | kb.rare[kb.edge_disease]
-    expected = np.bincount(kb.edge_disease, kb.edge_frequency * (complaints & written), len(kb.disease_ids))
-    return np.log((expected + 3) / 10) if complaints.any() else expected
+    return kb.edge_frequency * (complaints & written)

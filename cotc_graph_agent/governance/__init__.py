@@ -1,0 +1,1 @@
+"""Keeping a knowledge base sound: checks, proposed edges and their review."""
