@@ -1,37 +1,81 @@
 """What the words around a finding say of it: denied, doubted, supposed, long past, or someone else's."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, zip_longest
 
 from cotc_graph_agent.language.lexicon import Token, lexicon
 
-DENIED, DOUBTED, SUPPOSED, PAST, RELATIVE, COMPANION, TRIGGER, RADIATION = (
-    *("denied", "doubted", "supposed", "past", "relative", "companion", "trigger", "radiation"),
-)
+DENIED, DOUBTED, SUPPOSED, PAST, REMOTE = "denied", "doubted", "supposed", "past", "remote"
+RELATIVE, COMPANION, TRIGGER, RELIEF, RADIATION = "relative", "companion", "trigger", "relief", "radiation"
+NOT_DONE = "not done"
 _PAST = re.compile(
-    r"\b(?:past (?:medical |surgical )?(?:history|hx)|medical history)\b[^\n.]*"
-    r"|\b(?:used to|as a (?:child|kid|teenager)|in the past(?! (?:\d|few|couple|two|three|several|day|week|month|year|hour)))\b",
+    r"\b(?:past (?:medical |surgical )?(?:history|hx)|medical history)\b(?! of (?:the )?present)[^\n.]*"
+    r"|\b(?:used to|in the past(?! (?:\d|few|couple|two|three|four|five|six|several|day|week|month|year|hour)))\b",
     re.I,
+)
+_REMOTE = re.compile(
+    r"\b(?:years? (?:ago|earlier|previously|back)|as a (?:child|kid|teenager)|in (?:19|20)\d\d|last year)\b", re.I
+)
+_SECTION = re.compile(
+    r"(?:^|(?<=[.;] ))[ \t]{0,8}(?:(?P<past>past (?:medical |surgical )?(?:history|hx)|pmhx?|psh)"
+    r"|(?P<relative>family (?:history|hx)|fhx?)|(?P<not_done>(?:drug )?allergies)|[a-z][a-z /]{1,30}) ?:",
+    re.I | re.M,
 )
 _DURATIONS = {"for", "since", "today", "yesterday", "ago", "start", "began", "a", "the", "some", "mild", "slight"}
 
 
+def _sections(text: str) -> Iterator[tuple[int, int, str]]:
+    """What a heading such as "Family history:" covers: its line, or the list below it, up to the next heading."""
+    headings = list(_SECTION.finditer(text))
+    for heading, following in zip_longest(headings, headings[1:]):
+        if heading.lastgroup:
+            body = text[heading.end() : following.start() if following else len(text)]
+            below = body.lstrip(" \t\r").startswith("\n")
+            own = body.partition("\n\n" if below else "\n")[0]
+            if heading.lastgroup == "not_done" or (not below and "\n" not in text[max(heading.start() - 1, 0) :][:1]):
+                own = own.partition(". ")[0]  # within a paragraph, the story may go on
+            yield heading.end(), heading.end() + len(own), heading.lastgroup.replace("_", " ")
+
+
 class Context:
-    """`taken` are tokens inside matched phrases: the "no" of "no appetite" negates nothing else."""
+    """`taken` are tokens inside matched phrases: the "no" of "no appetite" does not deny that phrase."""
 
     def __init__(self, text: str, tokens: list[Token], taken: set[int]) -> None:
         self.tokens, self.taken, self.words = tokens, taken, lexicon()
         self.grammar = self.words.grammar
         self.marks: dict[int, set[str]] = defaultdict(set)
-        past = {at for match in _PAST.finditer(text) for at in range(*match.span())}
+        self._starts = [token.start for token in tokens]
+        for start, end, mark in _sections(text):
+            self._mark(self.places(start, end), mark)
+        past, remote = ({match.start() for match in pattern.finditer(text)} for pattern in (_PAST, _REMOTE))
         for _, members in groupby(range(len(tokens)), lambda place: tokens[place].sentence):
             sentence = list(members)
             span = range(sentence[0], sentence[-1] + 1)
             for place in span:
-                if tokens[place].start in past and not (place and tokens[place - 1].start in past):
+                if tokens[place].start in past:
                     self._mark(self._clause(place, span), PAST)
+                if tokens[place].start in remote:
+                    self._long_ago(place, span)
                 self._read(place, span)
+
+    def places(self, start: int, end: int) -> range:
+        """The tokens that overlap a span of the text."""
+        first = bisect_left(self._starts, start)
+        while first and self.tokens[first - 1].end > start:
+            first -= 1
+        return range(first, bisect_left(self._starts, end))
+
+    def _long_ago(self, place: int, sentence: range) -> None:
+        """ "A seizure ten years ago" is over; "it started ten years ago" is not."""
+        segment = self._segment(place, sentence)
+        if segment.start == sentence.start and segment.stop == place + 2 and place - segment.start <= 2:
+            segment = range(segment.start, self._segment(min(segment.stop, sentence[-1]), sentence).stop)
+        if not any(self.tokens[p].term in self.grammar["onsets"] for p in segment):
+            self._mark(segment, PAST)
+            self._mark(segment, REMOTE)
 
     def _mark(self, places: range, mark: str) -> None:
         for place in places:
@@ -58,15 +102,16 @@ class Context:
             return range(0)
         if trigger.word == "non":
             return range(place + 1, content[0] + 1)
+        own = self._until(place, range(place, scope.stop), {"not", "denies"})
+        last_or = max((p for p in own if tokens[p].term in ("or", "nor")), default=-1)
         narrow = tokens[content[0]].term in self.grammar["self_negated"]
-        listing = trigger.term == "denies" or not narrow
-        last_or = max((p for p in scope if tokens[p].term in ("or", "nor")), default=-1)
+        listing = trigger.term == "denies" or not narrow or (last_or > 0 and trigger.word == "no")
         for at in scope:
             term, following = tokens[at].term, tokens[at + 1].term if at + 1 < scope.stop else ""
             if term in ("not", "denies") or (term == ")" and trigger.segment == tokens[at - 1].segment):
                 return range(place + 1, at)
             if at > content[0] and (
-                term in ("i", "he", "she", "becaus", "presents")
+                tokens[at].word in self.words.new_statement
                 or (term == "with" and at > last_or and trigger.word != "not")
             ):
                 return range(place + 1, at)
@@ -128,13 +173,24 @@ class Context:
             and place + 1 < sentence.stop
             and self.tokens[place + 1].term in ("with", "by", "on", "when", "after")
         ):
-            self._mark(
-                self._until(place, sentence, grammar["clause_openers"] - {"i", "he", "she"} | grammar["turns"] | {","}),
-                TRIGGER,
-            )
+            ends = grammar["clause_openers"] - {"i", "he", "she"} | grammar["turns"] | {",", "wors", "better"}
+            self._mark(self._until(place, sentence, ends), TRIGGER)
+            if term == "better":
+                self._mark(self._until(place, sentence, ends | {"and"}), RELIEF)
+        elif token.word in self.words.not_done:
+            self._mark(self._segment(place, sentence), NOT_DONE)
+            if place + 1 < sentence.stop and self.tokens[place + 1].term == "to":  # "allergic to this and that"
+                self._mark(self._until(place, sentence, grammar["clause_openers"] | {"take", "on"}), NOT_DONE)
         if place in self.taken:
+            if term == "not":  # "does not smoke or drink": the phrase has the "not", and the list shares it
+                scope = self._negation_scope(place, sentence)
+                first = next((p for p in scope if self.tokens[p].term in (",", "or", "nor")), scope.stop)
+                if any(self.tokens[p].term in ("or", "nor") for p in scope):
+                    self._mark(range(first, scope.stop), DENIED)
             return
-        if self._negates_backwards(place, sentence):
+        if term == "nor" and place + 1 < sentence.stop and self.tokens[place + 1].term in grammar["clause_openers"]:
+            self._mark(range(place, self._segment(place, sentence).stop), DENIED)
+        elif self._negates_backwards(place, sentence):
             self._mark(range(self._segment(place, sentence).start, place), DENIED)
         elif term in ("not", "denies"):
             self._mark(self._negation_scope(place, sentence), DENIED)
@@ -154,7 +210,10 @@ class Context:
         tokens = self.tokens
         ahead = {token.word for token in tokens[place + 1 : min(place + 5, sentence.stop)]}
         if tokens[place].term != "if":
-            return bool(ahead & {"of", "against", "getting", "get", "will"}) or tokens[place].term == "prevent"
+            return bool(ahead & {"of", "against", "getting", "get", "will"}) or tokens[place].word in (
+                "prevent",
+                "avoided",
+            )
         before = {token.word for token in tokens[max(place - 8, sentence.start) : place]}
         advised = before & {"what", "return", "call", "back", "should", "seek", "advised", "told", "instructed"}
         return bool(advised or ahead & {"develop", "develops", "ever", "were", "you"}) and "as" not in before

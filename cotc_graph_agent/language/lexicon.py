@@ -15,6 +15,7 @@ from cotc_graph_agent.resources import KB_DIR
 _PIECE = re.compile(
     r"[\u3400-\u9fff]|\d+(?:[.,/]\d+)*|[^\W\d_\u3400-\u9fff]+\d*(?:['’][a-zA-Z]{1,2}\b)?|[.!?;\n,:()/&。，]"
 )
+_SCORE = re.compile(r"([1-9]|10)(?:/10| out of (?:10|ten))(?!\S)")
 _SENTENCE_ENDS = set(".!?;\n。")
 _PAUSES = set(",()/&，")
 _SHORTENED = {"dr", "mr", "mrs", "ms", "vs", "approx", "e", "g", "h"}  # a full stop after these ends nothing
@@ -59,6 +60,16 @@ def split_words(text: str) -> list[Token]:
     return tokens
 
 
+def _score(words: list[Token], at: int) -> tuple[int, str] | None:
+    """A score out of ten: how many words it takes, and the word that it stands for."""
+    if not words[at].word[0].isdigit():
+        return None
+    score = _SCORE.match(" ".join(word.word for word in words[at : at + 4]))
+    if not score:
+        return None
+    return score[0].count(" ") + 1, "severe" if int(score[1]) >= 7 else "mild" if int(score[1]) <= 3 else "moderate"
+
+
 class Lexicon:
     def __init__(self) -> None:
         self.lists = {stanza.key: stanza for stanza in read_stanzas(KB_DIR / "words.kb")}
@@ -72,7 +83,12 @@ class Lexicon:
                 self._same[stems] = ["cannot"] if name == "cannot" else [self.stem(part) for part in name.split("_")]
         self._longest = {stems[0]: len(stems) for stems in sorted(self._same, key=len)}
         self.grammar = {name: self.terms_of("grammar", name) for name in self.lists["grammar"].fields}
+        self.inert, self.new_statement, self.locating, self.not_done = (  # as written, not as terms
+            frozenset(self.lists["grammar"].phrases(name))
+            for name in ("inert", "new_statement", "locating", "not_done")
+        )
         self.small, self.links, self.joins = (self.grammar[name] for name in ("small", "links", "joins"))
+        self.sites = self.terms_of("sites", "words")
         self.weightless = self.small | self.links | self.joins | _PAUSES | _SENTENCE_ENDS | {":"}
 
     def _stem(self, word: str) -> str:
@@ -111,6 +127,8 @@ class Lexicon:
                 if same := self._same.get(tuple(stems[at : at + size])):
                     length, terms = size, same
                     break
+            if score := _score(words, at):
+                length, terms = score[0], [self.stem(score[1])]
             if first.word == "." and tokens and tokens[-1].word in _SHORTENED and tokens[-1].end == first.start:
                 terms = []
             ends = bool(terms) and first.word in _SENTENCE_ENDS

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cotc_graph_agent.language.index import ONTOLOGY, Phrase, PhraseIndex
+from cotc_graph_agent.language.index import CUE, ONTOLOGY, Phrase, PhraseIndex
 from cotc_graph_agent.language.lexicon import Token, lexicon
 
 _REACH = 11  # tokens either side of a phrase's rarest term
@@ -62,13 +62,29 @@ class Matcher:
         between = set(range(min(segments), max(segments))) - segments
         return crowded <= 1 and all(len(self._content[segment]) <= 1 for segment in between)
 
-    def _own_negation_fits(self, places: list[int]) -> bool:
+    def _own_negation_fits(self, phrase: Phrase, places: list[int]) -> bool:
         """A phrase's own "no" must sit on its word: "no appetite", but not "no appetite change"."""
         tokens = self.tokens
         negation = next(place for place in places if tokens[place].term == "not")
         after = next((p for p in range(negation + 1, len(tokens)) if tokens[p].term not in self.words.small), None)
         following = tokens[places[-1] + 1].term if places[-1] + 1 < len(tokens) else ""
-        return after in places and following not in self.grammar["troubles"]
+        if after is None or after not in places or following in self.grammar["troubles"]:
+            return False
+        # "Pain without tenderness" is not "no pain or tenderness".
+        at = phrase.terms.index("not")
+        leading = {tokens[place].term for place in places if place < negation}
+        return tokens[after].term in phrase.terms[at + 1 :] and (
+            len(phrase.terms) == at + 2 or leading >= set(phrase.terms[:at])
+        )
+
+    def _as_written(self, match: Match) -> bool:
+        """Stems and equivalents carry too far for a phrase of one word, or of bland words alone."""
+        phrase, words = match.phrase, [self.tokens[place].word for place in match.places]
+        if len(phrase.terms) == 1 and not phrase.exact[1:]:
+            return words[0] not in self.words.inert or words[0] == phrase.words[0]
+        if phrase.role != CUE and self.grammar["bland"].issuperset(phrase.terms):
+            return sorted(map(self.words.stem, words)) == sorted(map(self.words.stem, phrase.words))
+        return True
 
     def _gap_cost(self, phrase: Phrase, places: list[int]) -> tuple[float, bool] | None:
         cost, negated = 0.0, False
@@ -99,7 +115,7 @@ class Matcher:
             chosen.append(place)
         places = sorted(chosen)
         gaps = self._gap_cost(phrase, places)
-        if gaps is None or ("not" in phrase.terms and not self._own_negation_fits(places)):
+        if gaps is None or ("not" in phrase.terms and not self._own_negation_fits(phrase, places)):
             return None
         cost, negated = gaps
         cost += 0.1 * (places != chosen)
@@ -109,6 +125,8 @@ class Matcher:
         if cost > (_MOST_ONTOLOGY_COST if phrase.role == ONTOLOGY else _MOST_COST + crosses):
             return None
         if crosses and (phrase.role == ONTOLOGY or phrase.linked or not self._shares_words(places)):
+            return None
+        if crosses and "not" in phrase.terms[1:]:
             return None
         return Match(phrase, tuple(places), cost, crosses or negated)
 
@@ -123,7 +141,7 @@ class Matcher:
                 else:
                     nearby = nearby or self._nearby(anchor)
                     match = self._loose(phrase, nearby) if all(term in nearby for term in phrase.terms) else None
-                if match:
+                if match and self._as_written(match):
                     match.cost += 0.01 * sum(self.tokens[place].word not in phrase.words for place in match.places)
                     yield match
 

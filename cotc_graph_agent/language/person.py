@@ -9,17 +9,28 @@ _UNITS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"
 _UNITS += ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _VALUES = {word: n for n, word in enumerate(_UNITS, 1)} | {word: 10 * n for n, word in enumerate(_TENS, 2)}
-_VAGUE = {"a": 1, "an": 1, "half an": 0.5, "couple of": 2, "couple": 2, "few": 3, "several": 4, "some": 3, "many": 6}
-_COUNT = rf"\d{{1,3}}(?:\.\d{{1,2}})?|(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_UNITS[:9])}))?|{'|'.join(_UNITS[::-1])}"
+_VAGUE = {
+    "a": 1,
+    "an": 1,
+    "half an": 0.5,
+    "half a": 0.5,
+    "couple of": 2,
+    "couple": 2,
+    "few": 3,
+    "several": 4,
+    "some": 3,
+    "many": 6,
+}
+COUNT = rf"\d{{1,3}}(?:\.\d{{1,2}})?|(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_UNITS[:9])}))?|{'|'.join(_UNITS[::-1])}"
 _DAYS = {"mi": 1 / 1440, "h": 1 / 24, "d": 1, "n": 1, "w": 7, "mo": 30.44, "y": 365.25}
 _UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|years?|yrs?"
 _NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s*-?\s*(?:{_UNIT}|kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of)\b|\s*[%'°])"
 _AGES = [
     re.compile(pattern, re.I)
     for pattern in (
-        rf"\b(?P<count>{_COUNT})[\s-]{{0,3}}(?P<unit>{_UNIT})[\s-]{{0,3}}(?:old\b|of age\b)",
-        rf"\b(?P<count>{_COUNT})[\s-]?(?:y/?o|y\.o\.?)(?:[mf]|\b)",
-        rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?|(?:son|daughter|child|wife|husband|mother|father|mum|mom|dad) is|just turned) (?:a |now |only )?(?P<count>{_COUNT})\b{_NOT_AN_AGE}",
+        rf"\b(?P<count>{COUNT})[\s-]{{0,3}}(?P<unit>{_UNIT})[\s-]{{0,3}}(?:old\b|of age\b)",
+        rf"\b(?P<count>{COUNT})[\s-]?(?:y/?o|y\.o\.?)(?:[mf]|\b)",
+        rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?|(?:son|daughter|child|wife|husband|mother|father|mum|mom|dad) is|just turned) (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
         r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
         rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
     )
@@ -29,7 +40,7 @@ _NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
 _SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
 _DURATION = re.compile(
     rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within|after|at|in|pack)[ -](?:for |about |up to |a )?)?"
-    rf"\b(?:(?P<count>{_COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
+    rf"\b(?:(?P<count>{COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
     rf"(?![\s-]{{0,3}}(?:old|of age|pregnan|gestation|of gestation|['’]? ?gestation|postpartum|pack|later|late\b|a day|a week|per|each))",
     re.I,
 )
@@ -44,21 +55,21 @@ _FOR = re.compile(r"\b(?:for|about|over|almost|nearly|since|than|been|with) $", 
 _LIMITS = (("hours", 1), ("days", 14), ("weeks", 60), ("months", 366))
 
 
-def _count(words: str) -> float:
+def count(words: str) -> float:
     words = words.lower()
     if words[0].isdigit():
         return float(words)
     return _VAGUE.get(words) or sum(_VALUES[word] for word in re.split(r"[- ]", words))
 
 
-def _days(unit: str) -> float:
+def days_in(unit: str) -> float:
     return _DAYS.get(unit[:2].lower()) or _DAYS[unit[0].lower()]
 
 
 def stated_ages(text: str) -> list[tuple[int, int, float]]:
     """Each age with its span, in the order of the text."""
     ages = [
-        (*match.span("count"), _count(match["count"]) * _days(match.groupdict().get("unit") or "y") / _DAYS["y"])
+        (*match.span("count"), count(match["count"]) * days_in(match.groupdict().get("unit") or "y") / _DAYS["y"])
         for pattern in _AGES
         for match in pattern.finditer(text)
     ]
@@ -94,8 +105,8 @@ def durations(text: str) -> Iterator[tuple[int, int, str]]:
         is_rate = (match["count"] or "").lower() in ("a", "an") and not (_FOR.search(before) or after == " ago")
         if repeats or is_rate:  # "ten cigarettes a day"
             continue
-        days = _days(match["unit"]) * (
-            _count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1
+        days = days_in(match["unit"]) * (
+            count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1
         )
         found.append((*match.span(), next((band for band, limit in _LIMITS if days < limit), "years")))
     found += [(*match.span(), match.lastgroup or "") for match in _SINCE.finditer(text)]

@@ -1,15 +1,34 @@
 """Binding a qualifier ("tearing", "after meals") to the symptom that it describes, even sentences later."""
 
+import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
-from cotc_graph_agent.language.context import COMPANION, DENIED, DOUBTED, RADIATION, RELATIVE, SUPPOSED, Context
+from cotc_graph_agent.language.context import (
+    COMPANION,
+    DENIED,
+    DOUBTED,
+    RADIATION,
+    RELATIVE,
+    RELIEF,
+    REMOTE,
+    SUPPOSED,
+    Context,
+)
 from cotc_graph_agent.language.matching import Match, choose
 from cotc_graph_agent.language.mentions import Mention
 
 _NEIGHBOURS = 10  # mentions either side
 _MOST_SENTENCES = 3
+_FRAGMENT = 9  # words
+
+
+def hurts(kb: KnowledgeBase, finding: int) -> bool:
+    """Whether a finding is a kind of pain."""
+    labels = (kb.finding(f).label.lower() for f in kb.lineage(finding))
+    return kb.derived(("hurts", finding), lambda: any(re.search(r"pain(?!less)|ache|sore ", text) for text in labels))
 
 
 class Binder:
@@ -23,6 +42,9 @@ class Binder:
         self._owner = {place: mention for mention in self.mentions for place in mention.places}
         self._complaint = next((m for m in self.mentions if m.status == "present" and self._is_symptom(m)), None)
         self._topics = [Mention(finding, "present", 0, 0) for finding in topics]
+        self._terms: dict[int, set[str]] = defaultdict(set)
+        for token in self.tokens:
+            self._terms[token.sentence].add(token.term)
         self._pain = {
             token.sentence
             for place, token in enumerate(self.tokens)
@@ -33,9 +55,16 @@ class Binder:
         return bool(self.kb.of_kind("symptom", "sign", "phenotype")[mention.finding])
 
     def _hurts(self, mention: Mention) -> bool:
-        return any(
-            word in self.kb.finding(f).key for f in self.kb.lineage(mention.finding) for word in ("pain", "ache")
-        )
+        return hurts(self.kb, mention.finding)
+
+    def _refers_back(self, sentence: int, mention: Mention) -> bool:
+        """ "It is sharp" and "Worse at night" describe what went before; "He eats at night" does not."""
+        terms, grammar = self._terms[sentence], self.context.grammar
+        named = any(self.tokens[place].term in terms for place in mention.places)
+        referring = terms & grammar["referring"]
+        if referring == {"pain"} and not self._hurts(mention):
+            return False
+        return named or bool(referring) or (len(terms) <= _FRAGMENT and not terms & grammar["persons"])
 
     def _distance(self, cue: Match, mention: Mention) -> float | None:
         here = self.tokens[cue.head]
@@ -50,7 +79,7 @@ class Binder:
             return None
         if there.sentence == here.sentence:
             return 15 + pain_bonus + min(apart, 20) / 2 + 4 * (place > cue.head and apart > 6)
-        if place > cue.head:
+        if place > cue.head or not self._refers_back(here.sentence, mention):
             return None
         if mention is self._complaint:
             return 40 + pain_bonus + min(here.sentence - there.sentence, 2)
@@ -62,8 +91,11 @@ class Binder:
 
     def _bind(self, cue: Match) -> tuple[float, Mention] | None:
         marks, described = self.context.marks[cue.head], int(self.kb.qualifies[cue.phrase.finding])
-        if marks & {RELATIVE, COMPANION, SUPPOSED} or (RADIATION in marks and "radiat" not in cue.phrase.terms):
+        if marks & {RELATIVE, COMPANION, SUPPOSED, REMOTE} or (RADIATION in marks and "radiat" not in cue.phrase.terms):
             return None
+        if RELIEF in marks and "better" not in cue.phrase.terms:  # "relieved by rest" is not "at rest"
+            return None
+        timed = not self.context.grammar["time_units"].isdisjoint(cue.phrase.terms)
         at = bisect_left(self._firsts, cue.head)
         near = self.mentions[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
         options = [
@@ -84,7 +116,7 @@ class Binder:
                     return None
             elif set(other.places) >= set(cue.places):
                 return None  # the words belong to another finding
-            elif self._is_symptom(other) and self._claims(other, cue, distance if beside else None):
+            elif (timed or self._is_symptom(other)) and self._claims(other, cue, distance if beside else None):
                 return None
         return (distance, subject) if beside or self._is_symptom(subject) or distance < 30 else None
 

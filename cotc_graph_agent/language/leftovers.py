@@ -1,0 +1,66 @@
+"""The words that no written phrase covers: near matches, a model's picks, and what stays unread."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from cotc_graph_agent.language.context import COMPANION, RELATIVE, SUPPOSED
+from cotc_graph_agent.language.lexicon import lexicon
+from cotc_graph_agent.language.model import AskModel, picked
+from cotc_graph_agent.language.passage import Passage
+from cotc_graph_agent.language.similar import similar_index
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+_SURE, _WORTH_ASKING = 0.86, 0.72  # similarities
+_MOST_LEFTOVERS = 40
+_ROOT = 5  # letters
+
+
+def _same_words(written: Sequence[str], phrase: Sequence[str]) -> bool:
+    """Shared trigrams mislead, so each of the phrase's words must have its root in the text."""
+    return {term[:_ROOT] for term in phrase} <= {term[:_ROOT] for term in written}
+
+
+def _leftovers(passage: Passage) -> list[list[int]]:
+    """The content words of each segment in which nothing was read."""
+    words = lexicon()
+    grammatical = words.weightless.union(*words.grammar.values(), words.terms_of("grammar", "framing"))
+    segments = (list(places) for _, places in groupby(range(len(passage.tokens)), lambda p: passage.tokens[p].segment))
+    unread = (
+        [p for p in places if passage.tokens[p].term not in grammatical and passage.tokens[p].term.isalpha()]
+        for places in segments
+        if not passage.used.intersection(places)
+    )
+    return [places for places in unread if places and not passage.marks[places[0]] & {RELATIVE, COMPANION, SUPPOSED}]
+
+
+def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model: AskModel | None) -> None:
+    leftovers = _leftovers(passage)
+    texts = [passage.text[passage.tokens[places[0]].start : passage.tokens[places[-1]].end] for places in leftovers]
+    if not leftovers:
+        return
+    terms = [[passage.tokens[place].term for place in places] for places in leftovers[:_MOST_LEFTOVERS]]
+    candidates = similar_index(passage.kb, embeddings).candidates(texts[:_MOST_LEFTOVERS], terms)
+    picks: dict[int, str] = {}
+    if ask_model and any(candidates):
+        offers = [
+            {passage.kb.finding_ids[c.finding]: passage.kb.finding(c.finding).label for c in near}
+            for near in candidates
+        ]
+        picks = picked(texts[:_MOST_LEFTOVERS], offers, ask_model)
+    for place, (places, text) in enumerate(zip(leftovers, texts, strict=True)):
+        near = candidates[place] if place < len(candidates) else []
+        mention = None
+        near = near if embeddings else [c for c in near if _same_words(terms[place], c.terms)]
+        if place in picks:
+            mention = passage.mention(passage.kb.finding_ids.index(picks[place]), places[0], places, "model")
+        elif near and near[0].similarity >= _WORTH_ASKING:
+            mention = passage.mention(near[0].finding, places[0], places, "similar")
+            if mention and (near[0].similarity < _SURE or len(near[0].terms) > len(places)):
+                mention.doubtful, mention.status = mention.status != "absent", "unknown"
+        if mention and (mention.status != "unknown" or mention.doubtful):
+            passage.reading.mentions.append(mention)
+        if not mention or mention.status == "unknown":
+            passage.reading.unread.append(text)

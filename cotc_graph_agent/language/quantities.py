@@ -1,0 +1,99 @@
+"""Findings that a number or a time decides: weeks of pregnancy, a late period, pack-years, a preceding illness."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from cotc_graph_agent.language.lexicon import lexicon
+from cotc_graph_agent.language.person import COUNT, count, days_in
+
+_LATE_PREGNANCY, _LATE_PERIOD, _NO_PERIODS = 20 * 7, 6 * 7, 90  # days
+_HEAVY_PACK_YEARS, _HEAVY_CIGARETTES, _HEAVY_DRINKS_A_WEEK = 20, 20, 21
+_SPAN = rf"(?P<count>{COUNT}|an?|a few|a couple of|several)[ -]?(?P<unit>days?|weeks?|wks?|months?)"
+_GESTATION = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"\b{_SPAN}['’]?(?: and \d days?)?[ -](?:of |into (?:my|her|the) )?(?:pregnan(?:t|cy)|gestation(?:al)?|gone|along)\b",
+        rf"\b(?:pregnant|pregnancy|gestation|gestational age|primigravida|multigravida|gravida \d|g\d ?p\d)"
+        rf"(?:,? (?:para \d|woman|lady|female|now|currently))*,? (?:at|of|is|in week) {_SPAN}\b(?! ago)",
+        r"\b(?P<count>\d\d?)(?:st|nd|rd|th) (?P<unit>week|month) of (?:my |her )?(?:pregnancy|gestation)\b",
+    )
+]
+_LAST_PERIOD = re.compile(
+    rf"\b(?:last (?:normal )?(?:menstrual )?(?:period|menses)|lmp)\b[a-z :]{{0,24}}?\b{_SPAN} (?:ago|back)", re.I
+)
+_PER = r"(?: ?/ ?| (?:a|per|each|every) )"
+_PACK_YEARS = re.compile(r"\b(\d{1,3})[ -]?pack[ -]?years?\b", re.I)
+_CIGARETTES = re.compile(
+    rf"\b(?P<count>{COUNT}|half a|a)[ -](?:(?P<packs>packs?(?: of cigarettes)?|packets?)|cigarettes|cigs)(?:{_PER}day| daily)",
+    re.I,
+)
+_DRINKS = re.compile(
+    rf"\b(?P<count>{COUNT}) (?:beers|pints|units(?: of alcohol)?(?={_PER}week)|alcoholic drinks|shots|(?:glasses|cans|bottles) of (?:wine|beer))"
+    rf"(?:{_PER}(?:day|night|evening|(?P<week>week))| daily)",
+    re.I,
+)
+_AGO = rf"{_SPAN} (?:ago|earlier|before|previously|prior|back)|last (?:week|month)"
+_HAD = r"(?<!has )(?<!have )(?<!['’]ve )\b(?:had|was treated for|suffered from|experienced)"
+_AFTER = r"\b(?:preceded by|(?:recovered|recovering) from|(?:got|getting) over|recently had|following|after having)"
+
+
+class Quantity(NamedTuple):
+    key: str
+    start: int
+    end: int
+    present: bool = True
+
+
+def _days(match: re.Match[str]) -> float:
+    return count(match["count"].lower().removeprefix("a ")) * days_in(match["unit"])
+
+
+def _pregnancy(text: str) -> Iterator[Quantity]:
+    for match in (match for pattern in _GESTATION for match in pattern.finditer(text)):
+        if not re.search(r"\b(?:born|delivered|delivery|birth)\b", text[max(match.start() - 40, 0) : match.end()]):
+            yield Quantity("pregnant_late" if _days(match) >= _LATE_PREGNANCY else "pregnant_early", *match.span())
+    for match in _LAST_PERIOD.finditer(text):
+        key = "periods_absent_months" if _days(match) >= _NO_PERIODS else "periods_absent"
+        if not 4 * 7 < _days(match) < _LATE_PERIOD:  # five weeks may be a long cycle
+            yield Quantity(key, *match.span(), _days(match) >= _LATE_PERIOD)
+
+
+def _habits(text: str) -> Iterator[Quantity]:
+    for match in _PACK_YEARS.finditer(text):
+        yield Quantity("smoking_heavy" if int(match[1]) >= _HEAVY_PACK_YEARS else "smoking", *match.span())
+    for match in _CIGARETTES.finditer(text):
+        daily = count(match["count"]) * (20 if match["packs"] else 1)
+        yield Quantity("smoking_heavy" if daily >= _HEAVY_CIGARETTES else "smoking", *match.span())
+    for match in _DRINKS.finditer(text):
+        weekly = count(match["count"]) * (1 if match["week"] else 7)
+        yield Quantity("alcohol_heavy" if weekly > _HEAVY_DRINKS_A_WEEK else "alcohol", *match.span())
+
+
+@cache
+def _preceding_patterns() -> list[tuple[str, re.Pattern[str]]]:
+    stanza = lexicon().lists["preceding"]
+    some = r"(?: (?!no\b|not\b)[a-z-]+){0,4}? "
+    patterns = []
+    for key in stanza.fields:
+        names = (re.escape(name).replace("a\\ ", r"a (?:\w+ )?") for name in stanza.phrases(key))
+        illness = rf"(?P<illness>{'|'.join(names)})\b"
+        forms = (
+            rf"{_HAD}{some}{illness}{some}(?:{_AGO})",
+            rf"(?:{_AGO}),? \w+ had{some}{illness}",
+            _AFTER + some + illness,
+        )
+        patterns += [(key, re.compile(form, re.I)) for form in forms]
+    return patterns
+
+
+def preceding_illnesses(text: str) -> Iterator[Quantity]:
+    """The span is the illness's own words, which are then no present symptom."""
+    if re.search(rf"{_HAD}|{_AFTER}", text, re.I):
+        for key, pattern in _preceding_patterns():
+            yield from (Quantity(key, *match.span("illness")) for match in pattern.finditer(text))
+
+
+def quantities(text: str) -> list[Quantity]:
+    return [*_pregnancy(text), *_habits(text)]

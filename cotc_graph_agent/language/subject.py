@@ -1,0 +1,52 @@
+"""Who the patient is: the writer, or someone they speak for."""
+
+from cotc_graph_agent.language import person
+from cotc_graph_agent.language.context import COMPANION, RELATIVE
+from cotc_graph_agent.language.passage import Passage
+
+
+def _speaks_for_another(passage: Passage) -> bool:
+    """ "My son has a fever": the text opens with someone else, and the writer has no symptom of their own."""
+    tokens, marks = passage.tokens, passage.marks
+    symptoms = [group[0].head for group in passage.groups if passage.is_symptom(group[0].phrase.finding)]
+    if passage.topics or not symptoms:
+        return False
+    opening = tokens[: min(symptoms)]
+    words = {token.word for token in opening}
+    named = any(passage.text[token.start : token.end].endswith(("'s", "’s")) for token in opening[:1])
+    if words & {"family", "died"} or not (words & {"my", "our"} or named):
+        return False
+    if not any(token.term in passage.others for token in opening):
+        return False
+    own = {
+        token.sentence
+        for token, following in zip(tokens, tokens[1:], strict=False)
+        if token.word == "i" and following.word in ("have", "feel", "also", "got", "get", "keep")
+    }
+    return not any(tokens[head].sentence in own and not marks[head] & {RELATIVE, COMPANION} for head in symptoms)
+
+
+def _adopt_subject(passage: Passage) -> None:
+    """The first person spoken of is the patient. Their own relatives ("his father") stay relatives."""
+    adopted = False
+    for place, token in enumerate(passage.tokens):
+        if token.term in passage.others:
+            adopted = (
+                not {"his", "her"}.intersection(t.word for t in passage.tokens[max(place - 2, 0) : place])
+                and token.word != "family"
+            )
+        if adopted:
+            passage.marks[place] -= {RELATIVE, COMPANION}
+
+
+def read_person(passage: Passage, age: float | None, sex: str | None) -> None:
+    proxy = _speaks_for_another(passage)
+    if proxy:
+        _adopt_subject(passage)
+    for start, end, years in person.stated_ages(passage.text):
+        places = passage.places(start, end)
+        passage.used.update(places)
+        if passage.reading.age is None and not any(passage.marks[p] & {RELATIVE, COMPANION} for p in places):
+            passage.reading.age = years
+    passage.reading.age = age if passage.reading.age is None else passage.reading.age
+    passage.reading.sex = sex or person.stated_sex(passage.text, proxy=proxy)
