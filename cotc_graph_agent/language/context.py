@@ -10,7 +10,7 @@ from cotc_graph_agent.language.lexicon import Token, lexicon
 
 DENIED, DOUBTED, SUPPOSED, PAST, REMOTE = "denied", "doubted", "supposed", "past", "remote"
 RELATIVE, COMPANION, TRIGGER, RELIEF, RADIATION = "relative", "companion", "trigger", "relief", "radiation"
-NOT_DONE = "not done"
+NOT_DONE, SPOKEN_FOR = "not done", "spoken for"  # the second: negated by a "not" that belongs to a phrase
 _PAST = re.compile(
     r"\b(?:past (?:medical |surgical )?(?:history|hx)|medical history)\b(?! of (?:the )?present)[^\n.]*"
     r"|\b(?:used to|in the past(?! (?:\d|few|couple|two|three|four|five|six|several|day|week|month|year|hour)))\b",
@@ -24,6 +24,7 @@ _SECTION = re.compile(
     r"|(?P<relative>family (?:history|hx)|fhx?)|(?P<not_done>(?:drug )?allergies)|[a-z][a-z /]{1,30}) ?:",
     re.I | re.M,
 )
+_OF_WHAT = {"of", "in", "for", "my", "his", "her", "the"}
 _DURATIONS = {"for", "since", "today", "yesterday", "ago", "start", "began", "a", "the", "some", "mild", "slight"}
 
 
@@ -106,6 +107,10 @@ class Context:
         last_or = max((p for p in own if tokens[p].term in ("or", "nor")), default=-1)
         narrow = tokens[content[0]].term in self.grammar["self_negated"]
         listing = trigger.term == "denies" or not narrow or (last_or > 0 and trigger.word == "no")
+        if trigger.word == "never" and any(tokens[p].term == self.words.term("unprecedented") for p in own):
+            return range(0)  # "never had pain this bad"
+        if not listing and content[0] + 1 < scope.stop and tokens[content[0] + 1].term in _OF_WHAT:
+            return range(place + 1, content[0] + 1)  # "no relief of the headache"
         for at in scope:
             term, following = tokens[at].term, tokens[at + 1].term if at + 1 < scope.stop else ""
             if term in ("not", "denies") or (term == ")" and trigger.segment == tokens[at - 1].segment):
@@ -184,6 +189,8 @@ class Context:
         if place in self.taken:
             if term == "not":  # "does not smoke or drink": the phrase has the "not", and the list shares it
                 scope = self._negation_scope(place, sentence)
+                for word in [p for p in scope if self.tokens[p].term not in self.words.weightless][:1]:
+                    self.marks[word].add(SPOKEN_FOR)
                 first = next((p for p in scope if self.tokens[p].term in (",", "or", "nor")), scope.stop)
                 if any(self.tokens[p].term in ("or", "nor") for p in scope):
                     self._mark(range(first, scope.stop), DENIED)

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,19 +122,25 @@ class PhraseIndex:
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
-        near = process.extract(word, self._spellings, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7))
+        near = process.extract(word, self._spellings, scorer=OSA.distance, score_cutoff=1 + (len(word) > 9))
         near = [(other, slips, rank) for other, slips, rank in near if other[0] == word[0] and not opposed(word, other)]
         best = [other for other, slips, _ in near if slips == near[0][1]]
         return best[0] if best and not any(opposed(best[0], other) for other in best) else word
 
 
+@cache
+def _opposites() -> tuple[list[list[str]], set[frozenset[str]]]:
+    words = lexicon()
+    prefixes, pairs = (
+        [pair.split() for pair in words.lists["opposites"].phrases(name)] for name in ("prefixes", "words")
+    )
+    return prefixes + [pair[::-1] for pair in prefixes], {frozenset(map(words.term, pair)) for pair in pairs}
+
+
 def opposed(one: str, other: str) -> bool:
     """Whether two terms are opposites, such as hyper- and hypo-."""
-    words = lexicon()
-    for first, second in (pair.split() for pair in words.lists["opposites"].phrases("prefixes")):
-        if (one.startswith(first) and other.startswith(second)) or (one.startswith(second) and other.startswith(first)):
-            return True
-    return any({one, other} == set(map(words.term, pair.split())) for pair in words.lists["opposites"].phrases("words"))
+    prefixes, pairs = _opposites()
+    return frozenset((one, other)) in pairs or any(one.startswith(a) and other.startswith(b) for a, b in prefixes)
 
 
 def phrase_index(kb: KnowledgeBase) -> PhraseIndex:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SURE, _WORTH_ASKING = 0.86, 0.72  # similarities
 _MOST_LEFTOVERS = 40
+_MEANINGFUL = ("inert", "located")  # word lists that are not grammar alone
 _ROOT = 5  # letters
 
 
@@ -26,7 +27,7 @@ def _same_words(written: Sequence[str], phrase: Sequence[str]) -> bool:
 def _leftovers(passage: Passage) -> list[list[int]]:
     """The content words of each segment in which nothing was read."""
     words = lexicon()
-    grammatical = words.weightless.union(*words.grammar.values(), words.terms_of("grammar", "framing"))
+    grammatical = words.weightless.union(*(terms for name, terms in words.grammar.items() if name not in _MEANINGFUL))
     segments = (list(places) for _, places in groupby(range(len(passage.tokens)), lambda p: passage.tokens[p].segment))
     unread = (
         [p for p in places if passage.tokens[p].term not in grammatical and passage.tokens[p].term.isalpha()]

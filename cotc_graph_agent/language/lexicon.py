@@ -95,7 +95,7 @@ class Lexicon:
         word = _BRITISH.sub("e", word)
         word = re.sub(r"(?<=\w{3})our(?=s?$|ed$|less$|ation$)|(?<=^od)our", "or", word)
         word = re.sub(r"(?<=\w{3}[ln])is(?=ed$|ation$)", "iz", word)
-        if word in self._literal or not word.isalpha():
+        if word in self._literal or not word.isalpha() or word.endswith("itis"):  # prostatitis is not the prostate
             return word
         with self._lock:
             return self._stemmer.stemWord(word)
@@ -116,7 +116,7 @@ class Lexicon:
         stems = [
             word.term
             if word.term in capitals and not shouted
-            else self.stem(respell(word.word) if respell else word.word)
+            else self.stem(respell(word.word) if respell and (shouted or not word.term.isupper()) else word.word)
             for word in words
         ]
         tokens: list[Token] = []

@@ -49,10 +49,14 @@ class Matcher:
         return nearby
 
     def _exact(self, phrase: Phrase, anchor: int) -> Match | None:
+        """Word for word, but for padding: "feel very weak"."""
         if self.tokens[anchor].stems not in phrase.exact:
             return None
-        first = anchor - phrase.exact.index(self.tokens[anchor].stems)
-        found = tuple(token.stems for token in self.tokens[max(first, 0) : first + len(phrase.exact)])
+        at = phrase.exact.index(self.tokens[anchor].stems)
+        skipped = self.grammar["padding"].difference(phrase.exact)
+        before = [t.stems for t in self.tokens[max(anchor - at - 3, 0) : anchor] if t.term not in skipped]
+        after = [token.stems for token in self.tokens[anchor : anchor + len(phrase.exact) - at]]
+        found = (*before[max(len(before) - at, 0) :], *after)
         return Match(phrase, (anchor,), -0.1 * (len(found) - 1), False) if found == phrase.exact else None
 
     def _shares_words(self, places: list[int]) -> bool:
@@ -68,6 +72,9 @@ class Matcher:
         negation = next(place for place in places if tokens[place].term == "not")
         after = next((p for p in range(negation + 1, len(tokens)) if tokens[p].term not in self.words.small), None)
         following = tokens[places[-1] + 1].term if places[-1] + 1 < len(tokens) else ""
+        if phrase.terms[-1] == "not":  # "seeing things that are not there"
+            goes_on = after is not None and tokens[after].term not in self.words.weightless
+            return negation == places[-1] and not goes_on
         if after is None or after not in places or following in self.grammar["troubles"]:
             return False
         # "Pain without tenderness" is not "no pain or tenderness".
@@ -77,11 +84,20 @@ class Matcher:
             len(phrase.terms) == at + 2 or leading >= set(phrase.terms[:at])
         )
 
+    def _stands_alone(self, phrase: Phrase, place: int) -> bool:
+        token, occasions = self.tokens[place], self.grammar["occasions"]
+        if token.term == "wors" and any(t.term in occasions for t in self.tokens[place + 1 : place + 2]):
+            return False
+        if phrase.role == CUE and phrase.linked and place > 1:  # "while sitting" is not "sitting on my chest"
+            return any(t.term in occasions for t in self.tokens[max(place - 5, 0) : place])
+        loose = token.word in self.words.inert or (token.term == "high" and phrase.role == CUE)
+        return not loose or token.word == phrase.words[0] or len(phrase.exact) > 1
+
     def _as_written(self, match: Match) -> bool:
         """Stems and equivalents carry too far for a phrase of one word, or of bland words alone."""
         phrase, words = match.phrase, [self.tokens[place].word for place in match.places]
-        if len(phrase.terms) == 1 and not phrase.exact[1:]:
-            return words[0] not in self.words.inert or words[0] == phrase.words[0]
+        if len(phrase.terms) == 1:
+            return self._stands_alone(phrase, match.places[0])
         if phrase.role != CUE and self.grammar["bland"].issuperset(phrase.terms):
             return sorted(map(self.words.stem, words)) == sorted(map(self.words.stem, phrase.words))
         return True
@@ -126,8 +142,6 @@ class Matcher:
             return None
         if crosses and (phrase.role == ONTOLOGY or phrase.linked or not self._shares_words(places)):
             return None
-        if crosses and "not" in phrase.terms[1:]:
-            return None
         return Match(phrase, tuple(places), cost, crosses or negated)
 
     def candidates(self) -> Iterator[Match]:
@@ -149,7 +163,16 @@ class Matcher:
 def choose(matches: Iterable[Match], used: set[int]) -> list[list[Match]]:
     """The best matches first, each bringing a word not yet `used`. Equal ones on the same words come as a group."""
     groups: dict[tuple[int, ...], list[Match]] = {}
-    for match in sorted(matches, key=lambda m: (m.phrase.role == ONTOLOGY, m.strained, -m.merit)):
+    sites = lexicon().sites  # in "the knee is swollen, red and hot", each word is first offered to the knee
+    for match in sorted(
+        matches,
+        key=lambda m: (
+            m.phrase.role == ONTOLOGY,
+            m.strained,
+            m.strained and sites.isdisjoint(m.phrase.terms),
+            -m.merit,
+        ),
+    ):
         if match.places in groups:
             match.head = groups[match.places][0].head
             groups[match.places].append(match)

@@ -60,7 +60,9 @@ _PRESSURE = re.compile(
 )
 _DEGREES = re.compile(r" ?(?:°|º|degrees?) ?[CF]\b")
 _OTHER_QUANTITY = re.compile(
-    r"[ -]?(?:(?:minute|hour|day|week|month|year|time|tablet|pill)s?\b|(?:mg|mcg|g|units)\b(?! ?/))", re.I
+    r"[ -]?(?:(?:minute|hour|day|week|month|year|time|tablet|pill)s?\b|(?:mg|mcg|g|units)\b(?! ?/)"
+    r"|(?:daily|nightly|once|twice|od|bd|bid|tid|tds|qid|qds|prn)\b)",
+    re.I,
 )
 _SOME_UNIT = re.compile(r" ?[^\s\d,.;()]{0,6}/[^\s,;()]{1,8}")
 
@@ -94,6 +96,17 @@ def _named_before(words: list[Token], place: int) -> tuple[Analyte, int] | None:
                 return _names()[name], words[start].start
         if words[end - 1].word not in _FILLERS:
             break
+    return None
+
+
+def _share_after(words: list[Token], place: int) -> tuple[Analyte, int] | None:
+    """A cell count's share, when the name follows the number and has no number of its own."""
+    for end in range(min(place + 3, len(words)), place + 1, -1):
+        analyte = _names().get(tuple(token.word for token in words[place + 1 : end]))
+        numbered = any(token.word[0].isdigit() or token.word == ":" for token in words[end : end + 1])
+        if analyte and not numbered and words[place].word.count(",") < 2:
+            share = analyte if analyte.unit == "%" else load_analytes().get(f"{analyte.key}_percent")
+            return (share, words[end - 1].end) if share and share.key.endswith("_percent") else None
     return None
 
 
@@ -134,6 +147,9 @@ def measurements(text: str) -> Iterator[Measurement]:
             continue
         after = text[token.end : token.end + 20]
         named = _named_before(words, place)
+        if after.startswith("%") and (share := _share_after(words, place)):  # "80% neutrophils"
+            yield Measurement(share[0], (float(token.word.replace(",", ".")),), token.start, share[1])
+            continue
         if not named and _DEGREES.match(after):
             named = analytes["temperature"], token.start
         if named and not _OTHER_QUANTITY.match(after):

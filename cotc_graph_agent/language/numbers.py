@@ -29,6 +29,7 @@ def measured_mentions(passage: Passage) -> Iterator[Mention]:
             reading.critical.append(f'"{words}" is a critical value.')
         for key, status in min(meanings, key=lambda meaning: any("very_" in key for key in meaning)).items():
             if (finding := passage.kb.find(key)) is not None:
+                is_fever = analyte.key == "temperature" and status == "present"  # the one that can have a duration
                 weight = PAST_WEIGHT if PAST in marks else 1.0
                 yield Mention(
                     finding,
@@ -37,6 +38,7 @@ def measured_mentions(passage: Passage) -> Iterator[Mention]:
                     measurement.end,
                     "number",
                     weight,
+                    places=tuple(passage.places(measurement.start, measurement.end)) if is_fever else (),
                 )
 
 

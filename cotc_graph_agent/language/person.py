@@ -24,28 +24,35 @@ _VAGUE = {
 COUNT = rf"\d{{1,3}}(?:\.\d{{1,2}})?|(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_UNITS[:9])}))?|{'|'.join(_UNITS[::-1])}"
 _DAYS = {"mi": 1 / 1440, "h": 1 / 24, "d": 1, "n": 1, "w": 7, "mo": 30.44, "y": 365.25}
 _UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|years?|yrs?"
-_NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s*-?\s*(?:{_UNIT}|kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of)\b|\s*[%'°])"
+_MEASURES = "kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of"
+_NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s{{0,2}}-?\s{{0,2}}(?:{_UNIT}|{_MEASURES})\b|\s?[%'°])"
+_KIN = "son|daughter|child|wife|husband|mother|father|mum|mom|dad"
 _AGES = [
     re.compile(pattern, re.I)
     for pattern in (
         rf"\b(?P<count>{COUNT})[\s-]{{0,3}}(?P<unit>{_UNIT})[\s-]{{0,3}}(?:old\b|of age\b)",
         rf"\b(?P<count>{COUNT})[\s-]?(?:y/?o|y\.o\.?)(?:[mf]|\b)",
-        rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?|(?:son|daughter|child|wife|husband|mother|father|mum|mom|dad) is|just turned) (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
+        rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?"
+        rf"|(?:{_KIN})(?:,|,? who is| is)|just turned) (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
         r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
-        rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
+        rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))"
+        rf"(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
     )
 ]
 _DECADE = re.compile(r"\bin (?:my|his|her) (?:early |mid-? ?|late )?([2-9])0['’]?s\b", re.I)
 _NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
 _SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
 _DURATION = re.compile(
-    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within|after|at|in|pack)[ -](?:for |about |up to |a )?)?"
+    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within|after|at|in|pack)[ -]"
+    rf"(?:for |about |up to |a )?)?"
     rf"\b(?:(?P<count>{COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
-    rf"(?![\s-]{{0,3}}(?:old|of age|pregnan|gestation|of gestation|['’]? ?gestation|postpartum|pack|later|late\b|a day|a week|per|each))",
+    rf"(?![\s-]{{0,3}}(?:old|of age|pregnan|gestation|of gestation|['’]? ?gestation"
+    rf"|postpartum|pack|later|late\b|a day|a week|per|each))",
     re.I,
 )
 _SINCE = re.compile(
-    r"\b(?:(?P<hours>this (?:morning|afternoon|evening)|last night|earlier today|just now|(?:started|began|since) today|tonight)"
+    r"\b(?:(?P<hours>this (?:morning|afternoon|evening)|last night|earlier today|just now"
+    r"|(?:started|began|since) today|tonight)"
     r"|(?P<days>yesterday|last week(?:end)?|since (?:mon|tues|wednes|thurs|fri|satur|sun)day)"
     r"|(?P<weeks>last month|fortnight)|(?P<years>since childhood|all my life|lifelong|long-?standing))\b",
     re.I,

@@ -14,6 +14,7 @@ from cotc_graph_agent.language.context import (
     RELATIVE,
     RELIEF,
     REMOTE,
+    SPOKEN_FOR,
     SUPPOSED,
     Context,
 )
@@ -42,6 +43,7 @@ class Binder:
         self._owner = {place: mention for mention in self.mentions for place in mention.places}
         self._complaint = next((m for m in self.mentions if m.status == "present" and self._is_symptom(m)), None)
         self._topics = [Mention(finding, "present", 0, 0) for finding in topics]
+        self._describable = {f for m in (*self.mentions, *self._topics) for f in kb.lineage(m.finding)}
         self._terms: dict[int, set[str]] = defaultdict(set)
         for token in self.tokens:
             self._terms[token.sentence].add(token.term)
@@ -91,6 +93,8 @@ class Binder:
 
     def _bind(self, cue: Match) -> tuple[float, Mention] | None:
         marks, described = self.context.marks[cue.head], int(self.kb.qualifies[cue.phrase.finding])
+        if described not in self._describable:
+            return None
         if marks & {RELATIVE, COMPANION, SUPPOSED, REMOTE} or (RADIATION in marks and "radiat" not in cue.phrase.terms):
             return None
         if RELIEF in marks and "better" not in cue.phrase.terms:  # "relieved by rest" is not "at rest"
@@ -118,7 +122,8 @@ class Binder:
                 return None  # the words belong to another finding
             elif (timed or self._is_symptom(other)) and self._claims(other, cue, distance if beside else None):
                 return None
-        return (distance, subject) if beside or self._is_symptom(subject) or distance < 30 else None
+        asked_about = any(subject is topic for topic in self._topics[:3])
+        return (distance, subject) if beside or asked_about or self._is_symptom(subject) or distance < 30 else None
 
     def _listed(self, cue: Match) -> bool:
         """A word that is a symptom by itself stays one, unless the sentence refers back: "it is itchy"."""
@@ -145,7 +150,9 @@ class Binder:
                 marks = self.context.marks[cue.head]
                 if distance > nearest or DOUBTED in marks or subject.status == "unknown":
                     continue
-                denied = subject.status == "absent" or (DENIED in marks and "not" not in cue.phrase.terms)
+                denied = subject.status == "absent" or (
+                    bool(marks & {DENIED, SPOKEN_FOR}) and "not" not in cue.phrase.terms
+                )
                 start, end = self.tokens[cue.places[0]].start, self.tokens[cue.places[-1]].end
                 yield (
                     Mention(

@@ -14,7 +14,8 @@ _SPAN = rf"(?P<count>{COUNT}|an?|a few|a couple of|several)[ -]?(?P<unit>days?|w
 _GESTATION = [
     re.compile(pattern, re.I)
     for pattern in (
-        rf"\b{_SPAN}['’]?(?: and \d days?)?[ -](?:of |into (?:my|her|the) )?(?:pregnan(?:t|cy)|gestation(?:al)?|gone|along)\b",
+        rf"\b{_SPAN}['’]?(?: and \d days?)?[ -](?:of |into (?:my|her|the) )?"
+        r"(?:pregnan(?:t|cy)|gestation(?:al)?|gone|along)\b",
         rf"\b(?:pregnant|pregnancy|gestation|gestational age|primigravida|multigravida|gravida \d|g\d ?p\d)"
         rf"(?:,? (?:para \d|woman|lady|female|now|currently))*,? (?:at|of|is|in week) {_SPAN}\b(?! ago)",
         r"\b(?P<count>\d\d?)(?:st|nd|rd|th) (?P<unit>week|month) of (?:my |her )?(?:pregnancy|gestation)\b",
@@ -26,11 +27,13 @@ _LAST_PERIOD = re.compile(
 _PER = r"(?: ?/ ?| (?:a|per|each|every) )"
 _PACK_YEARS = re.compile(r"\b(\d{1,3})[ -]?pack[ -]?years?\b", re.I)
 _CIGARETTES = re.compile(
-    rf"\b(?P<count>{COUNT}|half a|a)[ -](?:(?P<packs>packs?(?: of cigarettes)?|packets?)|cigarettes|cigs)(?:{_PER}day| daily)",
+    rf"\b(?!six.pack|12.pack)(?P<count>{COUNT}|half a|a)[ -]"
+    rf"(?:(?P<packs>packs?(?: of cigarettes)?|packets?)|cigarettes|cigs)(?:{_PER}day| daily)",
     re.I,
 )
 _DRINKS = re.compile(
-    rf"\b(?P<count>{COUNT}) (?:beers|pints|units(?: of alcohol)?(?={_PER}week)|alcoholic drinks|shots|(?:glasses|cans|bottles) of (?:wine|beer))"
+    rf"\b(?P<count>{COUNT}) (?:beers|pints|units(?: of alcohol)?(?={_PER}week)|alcoholic drinks|"
+    r"shots|(?:glasses|cans|bottles) of (?:wine|beer))"
     rf"(?:{_PER}(?:day|night|evening|(?P<week>week))| daily)",
     re.I,
 )

@@ -53,7 +53,7 @@ def _build(kb: KnowledgeBase) -> Arrays:
 
 def compatible(written: Sequence[str], phrase: Sequence[str]) -> bool:
     """Similar spelling hides opposites and other body parts."""
-    sites = lexicon().terms_of("sites", "words") | {"not", "cannot"}
+    sites = lexicon().sites | {"not", "cannot"}
     return sites.intersection(written) == sites.intersection(phrase) and not any(
         opposed(a, b) for a in written for b in phrase
     )

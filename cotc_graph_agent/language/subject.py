@@ -1,7 +1,10 @@
 """Who the patient is: the writer, or someone they speak for."""
 
+from itertools import pairwise
+
 from cotc_graph_agent.language import person
 from cotc_graph_agent.language.context import COMPANION, RELATIVE
+from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.passage import Passage
 
 
@@ -13,17 +16,21 @@ def _speaks_for_another(passage: Passage) -> bool:
         return False
     opening = tokens[: min(symptoms)]
     words = {token.word for token in opening}
-    named = any(passage.text[token.start : token.end].endswith(("'s", "’s")) for token in opening[:1])
-    if words & {"family", "died"} or not (words & {"my", "our"} or named):
+    if words & {"family", "died"} or not any(token.term in passage.others for token in opening):
         return False
-    if not any(token.term in passage.others for token in opening):
-        return False
+    theirs = {head for head in symptoms if marks[head] & {RELATIVE, COMPANION}}
+    named = passage.text[tokens[0].start : tokens[0].end].endswith(("'s", "’s")) or tokens[0].term in passage.others
+    if words & {"my", "our"}:
+        introduced = bool(theirs) or any(token.word in ("he", "she", "him", "his", "her") for token in tokens)
+    else:
+        introduced = named and min(symptoms) in theirs
     own = {
         token.sentence
-        for token, following in zip(tokens, tokens[1:], strict=False)
-        if token.word == "i" and following.word in ("have", "feel", "also", "got", "get", "keep")
+        for token, following in pairwise(tokens)
+        if (token.word == "i" and following.term in lexicon().grammar["own_verbs"])
+        or (token.word == "my" and following.term in lexicon().sites)
     }
-    return not any(tokens[head].sentence in own and not marks[head] & {RELATIVE, COMPANION} for head in symptoms)
+    return introduced and not any(tokens[head].sentence in own and head not in theirs for head in symptoms)
 
 
 def _adopt_subject(passage: Passage) -> None:
