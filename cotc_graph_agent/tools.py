@@ -31,9 +31,7 @@ Sex = Literal["female", "male"] | None
 RecordContent = Annotated[
     Any,
     WithJsonSchema({"type": "object"}),
-    Field(
-        description='{"series": [{"key": "creatinine", "unit": "mg/dL", "points": [{"time": "2024-01-31", "value": 1.1}]}]}'
-    ),
+    Field(description='{"series": [{"key": "ALT", "unit": "U/L", "points": [{"time": "2024-01-31", "value": 35}]}]}'),
 ]
 Json = dict[str, Any]
 

@@ -2,9 +2,10 @@
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -29,11 +30,15 @@ def results_of(cases: Path, engine: Engine, person: Person, workers: int) -> Ite
     return iter(track(results, "Cases", total, console=display.console(stderr=True), transient=True))
 
 
-def open_for_writing(path: Path, source: Path) -> TextIO:
+def written(results: Iterator[dict[str, Any]], path: Path, source: Path) -> Iterator[dict[str, Any]]:
+    """Each result, once it is in the file."""
     if path.resolve() == source.resolve():
         raise InputError(f"{path} is also the input; name another file")
     try:
-        return path.open("w", encoding="utf-8")
+        with path.open("w", encoding="utf-8") as file:
+            for result in results:
+                print(json.dumps(result), file=file, flush=True)
+                yield result
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; name another file") from None
 
@@ -47,9 +52,5 @@ def batch(
     workers: Workers = 1,
 ) -> None:
     """Run a file of cases. A case with `hidden` is questioned through a simulated patient."""
-    results, done, failed = results_of(cases, engine, person, workers), 0, 0
-    with open_for_writing(out, cases) as file:
-        for result in results:
-            print(json.dumps(result), file=file, flush=True)
-            done, failed = done + 1, failed + ("error" in result)
-    print(f"Wrote {done} results to {out}; {failed} are errors.", file=sys.stderr)
+    failed = Counter("error" in result for result in written(results_of(cases, engine, person, workers), out, cases))
+    print(f"Wrote {failed.total()} results to {out}; {failed[True]} are errors.", file=sys.stderr)

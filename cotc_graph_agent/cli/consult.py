@@ -1,6 +1,8 @@
 """`cotc consult`: the conversation in a terminal."""
 
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -27,6 +29,27 @@ def _say(text: str, style: str = "") -> None:
     display.console(stderr=True).print(display.printable(text), style=style)
 
 
+def _simulated(agent: Any, story: Path, opening: str) -> Callable[[Any], str | None]:
+    from cotc_graph_agent.evaluation.cases import Hidden
+    from cotc_graph_agent.evaluation.simulated import SimulatedPatient
+
+    try:
+        patient = SimulatedPatient(agent, Hidden(text=story.read_text(encoding="utf-8-sig")), opening)
+    except (OSError, UnicodeError):
+        raise InputError(f"cannot read {story}; give a UTF-8 text file") from None
+
+    def answer(question: Any) -> str:
+        reply = patient.reply(question)
+        words = (
+            reply if isinstance(reply, str) else ", ".join("yes" if s == "present" else "no" for s in reply.values())
+        )
+        _say(f"> {words}")
+        return words
+
+    _say(f"> {opening}")
+    return answer
+
+
 def _show_step(step: str, change: dict[str, Any], seen: dict[str, Any]) -> None:
     from cotc_graph_agent.graph.summary import notable_trends, percent
 
@@ -43,10 +66,9 @@ def _show_step(step: str, change: dict[str, Any], seen: dict[str, Any]) -> None:
             moved = f" (was {was})" if was and was != share else ""
             _say(f"  {share:>4} {'█' * round(12 * leader['probability']):<12} {leader['name']}{moved}")
         seen["leaders"] = {leader["id"]: percent(leader["probability"]) for leader in change["leaders"]}
-    elif step in ("intake", "parse_answer"):
-        if unread := [words for words in change.get("unread", []) if words not in seen.setdefault("unread", [])]:
-            _say(f"Not understood: {'; '.join(unread)}", "dim")
-            seen["unread"] += unread
+    elif unread := [words for words in change.get("unread", []) if words not in seen.setdefault("unread", [])]:
+        _say(f"Not understood: {'; '.join(unread)}", "dim")
+        seen["unread"] += unread
 
 
 @with_groups
@@ -55,6 +77,9 @@ def consult(
     chart: Chart,
     records: Records = None,
     text: Annotated[str | None, Option(help="What is wrong. Asked for, if not given.")] = None,
+    simulate: Annotated[
+        Path | None, Option(metavar="STORY.txt", help="Let a simulated patient answer from this.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Hold a consultation. Reply in your own words; "why?", "skip" and "stop" work too."""
@@ -65,7 +90,8 @@ def consult(
     from cotc_graph_agent.graph.build import wire
     from cotc_graph_agent.graph.summary import trail
 
-    graph = wire(engine.agent(), InMemorySaver())
+    agent = engine.agent()
+    graph = wire(agent, InMemorySaver())
     config: Any = {"configurable": {"thread_id": "terminal"}}
     if text is None:
         _say("What is troubling you? Include your age and sex, and how long it has gone on.", "bold")
@@ -73,6 +99,7 @@ def consult(
     if not records and not text.strip():
         raise InputError("there is nothing to go on; describe what is wrong, or give a record")
     request["messages"] = [("user", text)] if text.strip() else []
+    answer = _simulated(agent, simulate, text) if simulate else lambda question: _listen()
     seen: dict[str, Any] = {}
     while request:
         updates, request = graph.stream(request, config, stream_mode="updates"), None
@@ -85,7 +112,7 @@ def consult(
         if question:
             _say(f"\n{question['question']}", "bold red" if question["urgency"] == "emergency" else "bold")
             _say(f"Why: {question['why']}", "dim")
-            reply = _listen()
+            reply = answer(question)
             request = Command(resume="stop" if reply is None else reply or "skip")
     state = graph.get_state(config).values
     if as_json:

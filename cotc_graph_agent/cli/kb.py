@@ -112,7 +112,7 @@ def check(knowledge: Knowledge) -> None:
 
     problems = check(knowledge.kb, knowledge.overlay)
     print(display.printable("\n".join([*problems, f"{len(problems)} problems."])))
-    raise typer.Exit(bool(problems))
+    raise typer.Exit(1 if problems else 0)
 
 
 app.command()(review.propose)

@@ -111,7 +111,7 @@ class Chart(Person):
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass of flags as one parameter."""
     parameters = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
     flat = [p.replace(kind=p.KEYWORD_ONLY) for name, p in parameters.items() if name not in groups]
     for group in groups.values():
         flat += [

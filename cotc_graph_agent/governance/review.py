@@ -56,7 +56,7 @@ def joined(sheets: list[list[Row]]) -> list[Row]:
             decisive = name.startswith(RATER) or name in (ADJUDICATION, "percent")
             if decisive and cell and held.get(name) and held[name].lower() != cell.lower():
                 raise InputError(
-                    f"{row['disease']}, {row['finding']}: the sheets differ in `{name}`; give each rater their own column"
+                    f"{row['disease']}, {row['finding']}: the sheets differ in `{name}`; give each rater a column"
                 )
             held[name] = held.get(name) or cell
     return list(rows.values())

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
 
+Graph = CompiledStateGraph[Any, Any, Any, Any]
 _STEPS = (
     *(nodes.intake, nodes.plan_tsa, nodes.run_sandbox, nodes.score, nodes.check_stop),
     *(nodes.render_question, nodes.ask, nodes.parse_answer, nodes.report),
@@ -38,7 +39,7 @@ def _node(step: Callable[[Agent, State], State], agent: Agent) -> Any:
     return node
 
 
-def wire(agent: Agent, checkpointer: Checkpointer = None) -> CompiledStateGraph:
+def wire(agent: Agent, checkpointer: Checkpointer = None) -> Graph:
     if tracing_is_enabled():
         warnings.warn(
             "LangSmith tracing is on, so patient data will leave this machine; unset LANGSMITH_TRACING to keep it here",
@@ -67,7 +68,7 @@ def create_graph(
     settings: Settings | None = None,
     checkpointer: Checkpointer = None,
     embeddings: "Embeddings | None" = None,
-) -> CompiledStateGraph:
+) -> Graph:
     """The consultation as a compiled graph.
 
     With no `model`, rules do all the language work. With no `checkpointer`, its own or a parent's, the graph

@@ -32,7 +32,7 @@ def model_failures(state: State, caller: ModelCaller | None) -> State:
 def _read(agent: Agent, state: State, text: str, asked: list[int]) -> tuple[State, list[Mention]]:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"the text has {len(text):,} characters; shorten it to {MOST_CHARACTERS:,}")
-    kb, caller = agent.kb, agent.caller()
+    kb, caller, declined = agent.kb, agent.caller(), declined_requests(text)
     earlier = patient_of(kb, state)
     topics = [*asked, *([] if earlier.complaint is None else [earlier.complaint]), *reversed(earlier.present)]
     person: dict[str, Any] = {"age": state.get("age"), "sex": state.get("sex")}
@@ -49,7 +49,12 @@ def _read(agent: Agent, state: State, text: str, asked: list[int]) -> tuple[Stat
             general.critical,
         )
         reading.mentions = [Mention(n, i["status"], 0, 0) for i in items if (n := kb.find(i["id"])) is not None]
-    declined = declined_requests(text)
+    if declined:  # asking about a drug is not taking it
+        items = [
+            item
+            for item in items
+            if (n := kb.find(item["id"])) is None or not kb.of_kind("drug")[n] or "overdose" in item["id"]
+        ]
     update: State = {
         "evidence": merged(kb, state.get("evidence", []), items),
         "age": reading.age if person["age"] is None else person["age"],
@@ -126,8 +131,8 @@ def hear_reply(agent: Agent, state: State, question: Question, reply: Any) -> St
     update, items = (
         _hear_statuses(agent, state, reply) if isinstance(reply, dict) else _hear_words(agent, state, question, text)
     )
-    if update.get("declined") and not items and update["evidence"] == state.get("evidence", []):
-        return {"declined": update["declined"], "pending": question}
+    if update.get("declined") and not items:
+        return update | {"pending": question}
     ledger = update.get("evidence", state.get("evidence", []))
     asked, answered = [finding["id"] for finding in question["findings"]], {item["id"] for item in items}
     # A guess about these findings is settled, or dropped, by having asked.

@@ -49,7 +49,7 @@ def _other_problems(assessment: Assessment) -> tuple[list[dict[str, Any]], list[
                 best[entry["id"]] = entry | {"problem": number, "explains": explains}
         if others.probabilities.max() >= _LIKELY and (alert := ranking_alert(kb, others)):
             alerts.append(alert | {"reason": alert["reason"].replace("explanation", "explanation of another problem")})
-    return sorted(best.values(), key=lambda entry: (entry["problem"], -entry["probability"])), alerts  # type: ignore[return-value]
+    return sorted(best.values(), key=lambda entry: (entry["problem"], -entry["probability"])), alerts
 
 
 def _tests(assessment: Assessment) -> list[dict[str, Any]]:

@@ -65,7 +65,7 @@ class Input(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
     record: Annotated[Any, "Labs and vitals: a Record or its JSON form, never a path"]
     age: float | None
-    sex: Literal["female", "male"] | None
+    sex: Annotated[str | None, "female or male"]
     present: list[str] | None
     absent: list[str] | None
     options: list[str] | None

@@ -71,7 +71,6 @@ def summary(result: Result, declined: Sequence[str] = ()) -> str:
     trend_lines = [f"- {plain(sentence)}" for sentence in trends[:_SHOWN]] + [f"- And {len(trends) - _SHOWN} more."] * (
         len(trends) > _SHOWN
     )
-    stale = [flag for flag in result["flags"] if "stale" in flag.lower() or "old" in flag.lower()]
     left_out = [f"{item['item']} ({item['reason']})" for item in result["skipped"]]
     parts = [
         plain(result["advice"]),
@@ -92,7 +91,8 @@ def summary(result: Result, declined: Sequence[str] = ()) -> str:
             f"Trends, as of {(result['as_of'] or '')[:10]}",
             trend_lines or ["- Nothing stands out."] * bool(result["trends"]),
         ),
-        *["These results are long past, so they may not describe the present."] * bool(stale),
+        *["These results are long past, so they may not describe the present."]
+        * ("as-of-long-past" in result["flags"]),
         *_section("Tests to discuss", [f"- For {plain(t['for'])}: {_listed(t['tests'])}" for t in result["tests"]]),
         *[f"Words that I did not understand: {_listed(result['unread'], 8)}."] * bool(result["unread"]),
         *[f"Left out or noted: {_listed(left_out, 3)}."] * bool(left_out),
@@ -121,7 +121,9 @@ def trail(result: Result) -> str:
     steps.append(f"**First match.** {_leaders(rankings[0])}.")
     for turn, after in zip(result["dialogue"], rankings[1:], strict=True):
         answers = _listed(f"{f['label']}: {turn['answers'].get(f['id'], 'unknown')}" for f in turn["findings"])
-        steps.append(f"**Asked.** {answers or 'An open question: ' + plain(turn['reply'])}. Then: {_leaders(after)}.")
+        steps.append(
+            f"**Asked.** {answers or 'An open question: ' + plain(turn['reply'].rstrip('.'))}. Then: {_leaders(after)}."
+        )
     steps.append(f"**Stopped** after {result['questions']} findings were asked about: {_STOPS[result['stop']]}.")
     parts = ["\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))]
     for leader in result["ranking"][:1]:

@@ -1,6 +1,6 @@
 """The record's way through the TSA, for the nodes and the tools alike."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from cotc_graph_agent.graph.agent import Agent
@@ -12,6 +12,8 @@ from cotc_graph_agent.graph.listening import model_failures
 from cotc_graph_agent.graph.state import State
 from cotc_graph_agent.records import Record
 from cotc_graph_agent.tsa import plan_analysis, run_analysis
+
+_LONG_PAST = timedelta(days=365)
 
 
 def plan(agent: Agent, state: State, question: str) -> State:
@@ -35,6 +37,8 @@ def analyse(agent: Agent, state: State) -> dict[str, Any]:
     evidence, unmatched = record_evidence(agent, analysis)
     known, history, unused = known_diagnoses(agent, record.conditions)
     del analysis["findings"]
+    if analysis["as_of"] and datetime.now() - datetime.fromisoformat(analysis["as_of"]) > _LONG_PAST:
+        analysis["flags"].append("as-of-long-past")
     return analysis | {
         "evidence": evidence + history,
         "known": known,

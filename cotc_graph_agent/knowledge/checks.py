@@ -7,7 +7,7 @@ import numpy as np
 
 from cotc_graph_agent.errors import KnowledgeError
 from cotc_graph_agent.knowledge.diseases import read_disease
-from cotc_graph_agent.knowledge.hpo import hpo_files, read_terms
+from cotc_graph_agent.knowledge.hpo import current_ids, hpo_files
 from cotc_graph_agent.knowledge.plausibility import Rules, lineage
 from cotc_graph_agent.knowledge.schema import Disease, Source, name_key
 from cotc_graph_agent.knowledge.sources import Stanzas
@@ -29,12 +29,12 @@ def shared(claims: Iterable[tuple[str, str, str]], what: str) -> Iterator[str]:
 
 
 def _finding_problems(source: Source) -> Iterator[str]:
-    terms = read_terms(hpo_files()[0]) if any(finding.startswith("HP:") for finding in source.findings) else Source()
+    terms = current_ids(hpo_files()[0])
     findings = list(source.findings.values())
     for finding in findings:
         at, above = f"{finding.row}: [{finding.key}]", lineage(source, finding.id)
-        if finding.key and finding.id.startswith("HP:") and finding.id not in terms.findings:
-            yield f"{at} {finding.id} is not a current HPO phenotype; correct or remove it"
+        if finding.key and finding.id.startswith("HP:") and finding.id not in terms:
+            yield f"{at} {finding.id} is not a current HPO term; correct or remove it"
         if any(finding.id in lineage(source, parent) for parent in finding.parents):
             yield f"{at} is its own ancestor; remove one `parents` link"
         if any(other in above for member in above for other in source.findings[member].excludes):
@@ -77,7 +77,7 @@ def _indistinguishable(source: Source) -> Iterator[str]:
     profiles /= np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-9)
     for first, second in np.argwhere(np.triu(profiles @ profiles.T, 1) > _TOO_ALIKE):
         one, other = diseases[first], diseases[second]
-        yield f"{other.row}: [{other.id}] cannot be told from [{one.id}] at {one.row}; add what separates them, or merge them"
+        yield f"{other.row}: [{other.id}] cannot be told from [{one.id}] at {one.row}; part them, or merge them"
 
 
 def source_problems(source: Source) -> Iterator[str]:

@@ -35,6 +35,11 @@ def hpo_files(folder: Path | None = None) -> tuple[Path, Path]:
     return files
 
 
+def current_ids(path: Path) -> set[str]:
+    """Of every term in use, phenotype or not."""
+    return set(re.findall(r"^id: (HP:\d+)\nname: (?!obsolete)", path.read_text(encoding="utf-8"), re.M))
+
+
 def read_terms(path: Path) -> Source:
     header, *blocks = path.read_text(encoding="utf-8", errors="replace").split("\n[Term]\n")
     release = re.search(r"^data-version: (?:.*/)?(\S+)", header, re.M)
@@ -50,7 +55,7 @@ def read_terms(path: Path) -> Source:
             raise KnowledgeError(f"{path.name} has a term without an id or a name; download it again")
         term_id, name = tags["id"][0], tags["name"][0]
         if tags["is_obsolete"]:
-            source.aliases |= {term_id: newer for newer in tags["replaced_by"][:1]}
+            source.aliases.update((term_id, newer) for newer in tags["replaced_by"][:1])
             continue
         exact = [m[1] for text in tags["synonym"] if (m := re.match(r'"(.*)" EXACT(?! (abbrev|obsolete))', text))]
         parents = [text.split()[0] for text in tags["is_a"]]

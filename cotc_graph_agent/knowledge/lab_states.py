@@ -30,13 +30,15 @@ def lab_states(analyte: Analyte, bases: dict[str, float]) -> Iterator[Finding]:
             share = min(base / 6, moving) if course == "progressive" else base / 3
             said = f"{adverb} {level}" if course == "persistent" else ""
             states.append((f"{level}.{course}", f"{name} {adverb} {level}", parents, share, said))
+        twin, _, side = analyte.implies.partition(".")
         for state, label, parents, rate, said in states:
             yield Finding(
                 id=f"COTC:{key}.{state}",
                 key=f"{key}.{state}",
                 label=label,
                 kind="lab",
-                parents=[f"{key}.{parent}" for parent in parents],
+                parents=[f"{key}.{parent}" for parent in parents]
+                + [f"{twin}.{state}"] * (bool(twin) and side in ("", level)),
                 systems=[analyte.system],
                 base=rate,
                 say=[f"{said} {alias}" for alias in aliases] if said else [],

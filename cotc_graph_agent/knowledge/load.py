@@ -43,10 +43,10 @@ def _read(source: str | Path, overlays: list[Path], hpo: Path | None, advance: C
     return knowledge
 
 
-def read_source(name: str, overlay: Path | None = None) -> Source:
+def read_source(name: str, overlay: Path | None = None, hpo: Path | None = None) -> Source:
     """A base as it is written, for the tools that check and review it."""
     source = name if name in BUILT_IN else _existing(name, "knowledge base")
-    return _read(source, [_existing(overlay, "overlay")] if overlay else [], None, lambda step: None)
+    return _read(source, [_existing(overlay, "overlay")] if overlay else [], hpo, lambda step: None)
 
 
 def _compile(source: str | Path, overlays: list[Path], hpo: Path | None) -> Arrays:

@@ -41,7 +41,7 @@ class Rules:
             and not set(finding.systems) & set(disease.systems)
             and percent >= anatomy.number("percent", 0)
         ):
-            yield f"anatomy: {finding.key} ({', '.join(finding.systems)}) is outside its systems; add the system, or lower it"
+            yield f"anatomy: {finding.key} is outside its systems; add {' or '.join(finding.systems)}, or lower it"
         for name in ("acute", "chronic"):
             rule = self._limits[name]
             timed = any(key.endswith(tuple(rule.keys("findings"))) for key in keys) and percent >= rule.number(

@@ -13,6 +13,7 @@ _CONTENDERS = 60
 _DANGER = np.array([1.0, 1.0, 1.3, 2.0, 1.0])  # by urgency; the last is for none stated
 _LEAST_GAIN = 0.02  # nats; below this an answer would hardly move the ranking
 _COMPANION_SHARE = 0.4  # of the best gain, for a finding to join its question
+_MENTIONED = 0.6  # of the strongest pull, for a disease to be named in the reason
 _UNEXCLUDED = 0.03  # an emergency this probable is still worth a question
 _LEAST_EVIDENCE = 4  # findings; with fewer, a leader's margin says more about the base than about the person
 
@@ -46,8 +47,8 @@ def ranked_gaps(kb: KnowledgeBase, patient: Patient, scores: Scores) -> list[Gap
         if gains[place] >= _LEAST_GAIN and possible(kb, patient, int(findings[place])):
             pull = belief * (chances[place] - expected[place])
             order = np.argsort(-pull, kind="stable")
-            favours = [int(leaders[i]) for i in order[:2] if pull[i] > 0]
-            against = [int(leaders[i]) for i in order[::-1][:2] if pull[i] < 0]
+            favours = [int(leaders[i]) for i in order[:2] if pull[i] > _MENTIONED * pull.max()]
+            against = [int(leaders[i]) for i in order[::-1][:2] if pull[i] < _MENTIONED * pull.min()]
             gaps.append(Gap(int(findings[place]), float(gains[place]), tuple(favours), tuple(against)))
     return gaps
 
