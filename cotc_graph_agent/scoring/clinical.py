@@ -15,6 +15,7 @@ from cotc_graph_agent.settings import Settings
 
 WEIGHTS = Weights()
 _CACHED_COLUMN_BYTES = 32e6
+_USUAL_FINDINGS = 4
 
 
 @dataclass(slots=True)
@@ -91,8 +92,12 @@ class Model:
         for finding, weight in patient.absent.items():
             if finding not in counted and nearest(kb, finding, patient.absent.keys() - counted) < 0:
                 column = self._column("absent", finding, nearest(kb, finding, counted))
-                addends.append(_Addend("absent", column, weight, finding))
+                addends.append(_Addend("absent", column, weight * (1 if kb.tabular else self.weights.denied), finding))
         return addends
+
+    def _overlap(self, patient: Patient) -> float:
+        count = sum(patient.present.values())
+        return 1 if self.kb.tabular else (_USUAL_FINDINGS / max(count, _USUAL_FINDINGS)) ** self.weights.redundancy
 
     def _prior_addends(self, patient: Patient, prior_weight: float) -> list[_Addend]:
         kb, weights = self.kb, self.weights
@@ -144,6 +149,9 @@ class Model:
 
     def score(self, patient: Patient, prior_weight: float) -> Scores:
         addends = self._prior_addends(patient, prior_weight) + self._finding_addends(patient)
+        overlap = self._overlap(patient)
+        for addend in addends:
+            addend.weight *= overlap if addend.finding is not None or addend.kind == "breadth" else 1
         energies = np.array([a.weight * self.scale for a in addends]) @ np.array([a.column for a in addends], float)
 
         def terms(disease: int) -> list[Term]:

@@ -37,6 +37,8 @@ class Weights:
     rare_narrower: float = 0.4
     age: float = 1.0
     rare_penalty: float = 6.0
+    redundancy: float = 0.0  # the more findings, the more they overlap: each counts as (usual / count) ** this
+    denied: float = 1.0  # weight of a denial
     scale: float = 0.6  # findings are not independent, so their product overstates certainty
 
 

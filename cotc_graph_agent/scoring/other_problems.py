@@ -1,54 +1,58 @@
-"""Real people have several conditions: rank again whatever the leader leaves unexplained."""
+"""Real people have several conditions: rank again whatever the leader leaves unexplained, a body system at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.schema import RISK_KINDS
 from cotc_graph_agent.scoring.scorers import is_problem, score
 from cotc_graph_agent.scoring.types import Patient, Scores
 from cotc_graph_agent.settings import Settings
 
-_MOST_PROBLEMS = 5
-_LEAST_FREQUENCY = 0.2  # a disease explains what it causes at least this often
+_MOST_PROBLEMS = 12
+_SOMETIMES, _USUALLY = 0.1, 0.5  # how often a disease must cause a symptom, or a lab state, to explain it
 _LEAST_WEIGHT = 0.5  # weaker findings do not make a problem of their own
 
 
 def explained(kb: KnowledgeBase, patient: Patient, disease: int) -> set[int]:
     """The problems that the disease accounts for. Having a symptom or a lab state accounts for its details."""
 
-    def causes(finding: int) -> bool:
+    def causes(finding: int, how_often: float) -> bool:
         edge = kb.edge_between(disease, finding)
-        return edge is not None and kb.edge_frequency[edge] >= _LEAST_FREQUENCY
+        return edge is not None and kb.edge_frequency[edge] >= how_often
 
-    problems = (finding for finding in patient.present if is_problem(kb, finding))
-    return {
-        f
-        for f in problems
-        if causes(f)
-        or (kb.qualifies[f] >= 0 and causes(kb.qualifies[f]))
-        or (kb.finding(f).analyte and any(map(causes, kb.lineage(f))))
-    }
+    def explains(finding: int) -> bool:
+        how_often = _USUALLY if kb.of_kind("lab")[finding] else _SOMETIMES
+        broadly = kb.finding(finding).analyte or kb.qualifies[finding] >= 0
+        return any(causes(member, how_often) for member in (kb.lineage(finding) if broadly else [finding]))
+
+    return {finding for finding in patient.present if is_problem(kb, finding) and explains(finding)}
 
 
-def without(patient: Patient, findings: Iterable[int]) -> Patient:
-    dropped = set(findings)
-    return replace(patient, present={f: weight for f, weight in patient.present.items() if f not in dropped})
+def _by_system(kb: KnowledgeBase, findings: dict[int, float]) -> list[dict[int, float]]:
+    """The weightiest group first."""
+    groups: dict[str, dict[int, float]] = defaultdict(dict)
+    for finding, weight in findings.items():
+        groups[next(iter(kb.finding(finding).systems), "")][finding] = weight
+    return sorted(groups.values(), key=lambda group: -sum(group.values()))
 
 
 def other_problems(
     kb: KnowledgeBase, patient: Patient, leader: int, settings: Settings
 ) -> Iterator[tuple[Scores, set[int]]]:
     """Each further problem's scores, and the findings that its best explanation accounts for."""
-    timing = [finding for finding in patient.present if kb.of_kind("course")[finding]]  # it told of the main problem
-    patient = without(patient, timing)
-    for _ in range(_MOST_PROBLEMS):
-        patient = replace(without(patient, explained(kb, patient, leader)), excluded=(*patient.excluded, leader))
-        if not any(is_problem(kb, f) and weight >= _LEAST_WEIGHT for f, weight in patient.present.items()):
-            return
-        scores = score(kb, patient, settings)
-        if not scores.survivors:
-            return
-        leader = int(scores.leaders(1)[0])
-        if not (findings := explained(kb, patient, leader)):
-            return
-        yield scores, findings
+    risks = {f: weight for f, weight in patient.present.items() if kb.of_kind(*RISK_KINDS)[f]}
+    settled, taken = explained(kb, patient, leader), [*patient.excluded, leader]
+    waiting = _by_system(kb, {f: w for f, w in patient.present.items() if is_problem(kb, f) and f not in settled})
+    while waiting and len(taken) <= len(patient.excluded) + _MOST_PROBLEMS:
+        group = waiting.pop(0)
+        if max(group.values(), default=0) < _LEAST_WEIGHT:
+            continue
+        problem = replace(patient, present=group | risks, complaint=None, excluded=tuple(taken))
+        scores = score(kb, problem, settings)
+        best = int(scores.leaders(1)[0]) if scores.survivors else None
+        if best is not None and (findings := explained(kb, problem, best)):
+            yield scores, findings
+            taken.append(best)
+            waiting.append({finding: weight for finding, weight in group.items() if finding not in findings})
