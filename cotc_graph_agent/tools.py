@@ -12,7 +12,6 @@ from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.graph import asking, nodes
 from cotc_graph_agent.graph.agent import Agent, resolve_kb, resolve_settings
 from cotc_graph_agent.graph.assessment import assess
-from cotc_graph_agent.graph.candidates import diseases_named
 from cotc_graph_agent.graph.intake import take_facts
 from cotc_graph_agent.graph.listening import hear
 from cotc_graph_agent.graph.result import build_result
@@ -20,6 +19,7 @@ from cotc_graph_agent.graph.state import State
 from cotc_graph_agent.graph.trends import trend_report
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.entries import disease_report
+from cotc_graph_agent.knowledge.names import diseases_named
 from cotc_graph_agent.scoring.scorers import SCORERS
 from cotc_graph_agent.settings import Settings
 

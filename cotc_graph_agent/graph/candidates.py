@@ -1,7 +1,6 @@
 """Which diseases compete: the options that a caller names, less the diagnoses that the record already holds."""
 
 import re
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -11,30 +10,13 @@ from cotc_graph_agent.graph.agent import Agent
 from cotc_graph_agent.graph.evidence import all_evidence, entry, in_own_terms, patient_of, skip
 from cotc_graph_agent.graph.state import Evidence, Skip, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
-from cotc_graph_agent.knowledge.schema import name_key
+from cotc_graph_agent.knowledge.names import diseases_named
 from cotc_graph_agent.language.reader import Reader
 from cotc_graph_agent.records import Condition
 from cotc_graph_agent.scoring.other_problems import explained
 from cotc_graph_agent.scoring.types import Patient
 
 _EXPLAINED_SYMPTOM_WEIGHT = 0.5  # a known disease may account for it, but the person raised it as a problem
-
-
-def _families(kb: KnowledgeBase) -> dict[str, list[int]]:
-    members = defaultdict(list)
-    for number in np.flatnonzero(~kb.rare).tolist():
-        for name in kb.disease(number).broader:
-            members[name_key(name)].append(number)
-    return dict(members)
-
-
-def diseases_named(kb: KnowledgeBase, name: str) -> list[int]:
-    """The disease of that name, and the members of a family of that name."""
-    for variant in (name, re.sub(r"\(.*?\)", "", name), *re.findall(r"\((.*?)\)", name)):
-        exact = [number for number in [kb.find_disease(variant.strip())] if number is not None]
-        if found := exact + kb.derived("families", lambda: _families(kb)).get(name_key(variant), []):
-            return found
-    return []
 
 
 def unknown_options(kb: KnowledgeBase, state: State) -> list[Skip]:

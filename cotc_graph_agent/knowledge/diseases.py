@@ -11,7 +11,7 @@ from cotc_graph_agent.knowledge.vocabulary import read_systems
 
 REQUIRED = ("name", "findings")
 OPTIONAL = (
-    *("synonyms", "broader", "icd10", "xrefs", "system", "about", "urgency", "rate", "ages", "female"),
+    *("synonyms", "broader", "includes", "icd10", "xrefs", "system", "about", "urgency", "rate", "ages", "female"),
     *("lasts", "sudden", "episodic", "shares", "against", "tests", "checked", "provenance", "remove"),
 )
 _EDGE = re.compile(r"(\S+)\s+(\d+(?:\.\d+)?)\s*(!?)")
@@ -87,6 +87,7 @@ def read_disease(stanza: Stanza, profiles: dict[str, Stanza], source: Source) ->
         name=stanza.text("name"),
         synonyms=stanza.phrases("synonyms"),
         broader=stanza.phrases("broader"),
+        includes=stanza.phrases("includes"),
         icd10=stanza.text("icd10") or None,
         xrefs=stanza.keys("xrefs"),
         systems=read_systems(stanza),

@@ -39,7 +39,7 @@ def search_entries(kb: KnowledgeBase, words: str, count: int) -> list[dict[str, 
 
     diseases, findings = map(kb.disease, range(len(kb.disease_ids))), map(kb.finding, range(len(kb.finding_ids)))
     entries = [
-        ("disease", d.id, "", d.name, d.layer == "common", [d.name, *d.synonyms, *d.broader, *d.xrefs])
+        ("disease", d.id, "", d.name, d.layer == "common", [d.name, *d.synonyms, *d.broader, *d.includes, *d.xrefs])
         for d in diseases
     ]
     entries += [("finding", f.id, f.key, f.label, bool(f.key), [f.label, f.id, f.key, *f.say]) for f in findings]

@@ -59,6 +59,7 @@ class Disease:
     layer: str = "common"
     synonyms: list[str] = field(default_factory=list)
     broader: list[str] = field(default_factory=list)
+    includes: list[str] = field(default_factory=list)  # narrower names with no entry of their own
     icd10: str | None = None
     xrefs: list[str] = field(default_factory=list)
     systems: list[str] = field(default_factory=list)
