@@ -145,7 +145,7 @@ class Context:
         token = self.tokens[place]
         rest = [self.tokens[p].term for p in range(place + 1, self._segment(place, sentence).stop)]
         if token.term == "not":  # "fever: no", "fever is not present"
-            return (not rest and self.tokens[place - 1].term == ":") or rest[:1] in (
+            return (not rest and (self.tokens[place - 1].term == ":" or token.word == "no")) or rest[:1] in (
                 ["present"],
                 ["seen"],
                 ["noted"],
@@ -159,6 +159,9 @@ class Context:
         tokens = self.tokens
         before = [token.term for token in tokens[max(place - 3, sentence.start) : place]]
         scope = self._until(place, sentence, {"i", "but", "patient"})
+        if pronoun := {"her": "she", "his": "he"}.get(before[-1] if before else ""):  # "her mother has X and she has Y"
+            back = (p for p in scope if tokens[p].term == pronoun and tokens[p - 1].term == "and")
+            scope = range(scope.start, next(back, scope.stop))
         ahead = [tokens[p].term for p in scope][:4]
         if "by" in before or "accord" in before or "per" in before or self.grammar["witnessing"].intersection(ahead):
             return

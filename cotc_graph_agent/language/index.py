@@ -16,6 +16,7 @@ from cotc_graph_agent.language.lexicon import lexicon, split_words
 from cotc_graph_agent.resources import KB_DIR
 
 SAY, CUE, NORMAL, FAMILY, ONTOLOGY = "say", "cue", "normal", "family", "ontology"
+_COMMONEST = 400  # words
 
 
 class Phrase(NamedTuple):
@@ -46,6 +47,8 @@ def _phrase(role: str, finding: int, text: str, capitals: set[str]) -> Phrase | 
     tokens = words.tokenize(text.lower() if role == ONTOLOGY else text, capitals)
     content = [token for token in tokens if token.term not in words.weightless]
     terms = tuple(token.term for token in content)
+    if role == ONTOLOGY and ("denies" in terms or (len(terms) == 1 and terms[0] in words.grammar["everyday"])):
+        return None
     if len(set(terms)) == 1 and role != CUE and (len(tokens) > 1 or terms[0] in words.grammar["vague"]):
         if role == ONTOLOGY and terms[0] in words.grammar["vague"]:
             return None
@@ -110,13 +113,17 @@ class PhraseIndex:
     def _spellings(self) -> list[str]:
         return unpack(self._arrays["spellings"])
 
+    @cached_property
+    def _common(self) -> frozenset[str]:
+        return frozenset(self._spellings[:_COMMONEST])
+
     def _respell(self, word: str) -> str:
         """Mend a word that is neither English nor ours, when one of ours is a slip away."""
         known = self._arrays["known"]
         if (
             len(word) < 5
             or not word.isalpha()
-            or known[min(known.searchsorted(np.uint32(_hash(word))), len(known) - 1)] == _hash(word)
+            or known[min(int(known.searchsorted(np.uint32(_hash(word)))), len(known) - 1)] == _hash(word)
         ):
             return word
         from rapidfuzz import process
@@ -125,7 +132,10 @@ class PhraseIndex:
         near = process.extract(word, self._spellings, scorer=OSA.distance, score_cutoff=1 + (len(word) > 9))
         near = [(other, slips, rank) for other, slips, rank in near if other[0] == word[0] and not opposed(word, other)]
         best = [other for other, slips, _ in near if slips == near[0][1]]
-        return best[0] if best and not any(opposed(best[0], other) for other in best) else word
+        if not best:  # two of our words run together
+            halves = ((word[:at], word[at:]) for at in range(4, min(len(word) - 3, 16)))
+            return next((" ".join(pair) for pair in halves if self._common.issuperset(pair)), word)
+        return word if any(opposed(best[0], other) for other in best) else best[0]
 
 
 @cache

@@ -29,7 +29,7 @@ _BRITISH = re.compile(
 @dataclass(slots=True)
 class Token:
     term: str
-    word: str  # as written, in lower case
+    word: str  # as written, in lower case and respelled
     start: int
     end: int
     sentence: int = 0
@@ -83,9 +83,9 @@ class Lexicon:
                 self._same[stems] = ["cannot"] if name == "cannot" else [self.stem(part) for part in name.split("_")]
         self._longest = {stems[0]: len(stems) for stems in sorted(self._same, key=len)}
         self.grammar = {name: self.terms_of("grammar", name) for name in self.lists["grammar"].fields}
-        self.inert, self.new_statement, self.locating, self.not_done = (  # as written, not as terms
+        self.inert, self.new_statement, self.locating, self.not_done, self.list_items = (  # as written, not as terms
             frozenset(self.lists["grammar"].phrases(name))
-            for name in ("inert", "new_statement", "locating", "not_done")
+            for name in ("inert", "new_statement", "locating", "not_done", "list_items")
         )
         self.small, self.links, self.joins = (self.grammar[name] for name in ("small", "links", "joins"))
         self.sites = self.terms_of("sites", "words")
@@ -113,12 +113,13 @@ class Lexicon:
         """`capitals` are abbreviations that are ordinary words in lower case, such as AIDS."""
         words = split_words(text)
         shouted = len(words) > 3 and text.isupper()
-        stems = [
-            word.term
-            if word.term in capitals and not shouted
-            else self.stem(respell(word.word) if respell and (shouted or not word.term.isupper()) else word.word)
-            for word in words
-        ]
+        if respell:
+            words = [
+                Token(word.term, part, word.start, word.end)
+                for word in words
+                for part in (respell(word.word).split(" ") if shouted or not word.term.isupper() else [word.word])
+            ]
+        stems = [word.term if word.term in capitals and not shouted else self.stem(word.word) for word in words]
         tokens: list[Token] = []
         at = sentence = segment = 0
         while at < len(words):

@@ -61,6 +61,19 @@ class Matcher:
 
     def _shares_words(self, places: list[int]) -> bool:
         """Whether this is a list that shares words, as in "abdominal pain or tenderness"."""
+        tokens, first = self.tokens, places[0]
+        later = [tokens[p].term for p in range(first + 1, places[-1]) if p not in places]
+        if tokens[first].term in self.words.sites and tokens[first + 1].word in ("is", "are", "was", "were"):
+            others = self.words.sites | self.grammar["persons"]  # "the belly is swollen and very tender"
+            if others.isdisjoint(later) and not any(t.term in others for t in tokens[places[-1] + 1 : places[-1] + 2]):
+                return True
+        modifiers = self.grammar["modifiers"]
+        alone = tokens[places[1]].segment != tokens[first].segment
+        if alone and tokens[first].term in modifiers and not (modifiers | {"a", "an"}).isdisjoint(later):
+            return False  # "severe nausea and a mild headache"
+        last = places[-1]
+        if tokens[last].term in modifiers and any(p > last for p in self._content[tokens[last].segment]):
+            return False  # "a cough, and chronic back pain"
         segments = {self.tokens[place].segment for place in places}
         crowded = sum(any(p not in places and self.tokens[p].term != "not" for p in self._content[s]) for s in segments)
         between = set(range(min(segments), max(segments))) - segments
@@ -88,8 +101,15 @@ class Matcher:
         token, occasions = self.tokens[place], self.grammar["occasions"]
         if token.term == "wors" and any(t.term in occasions for t in self.tokens[place + 1 : place + 2]):
             return False
+        if token.term == "wors" and any(t.term in ("make", "made") for t in self.tokens[max(place - 3, 0) : place]):
+            return False
         if phrase.role == CUE and phrase.linked and place > 1:  # "while sitting" is not "sitting on my chest"
             return any(t.term in occasions for t in self.tokens[max(place - 5, 0) : place])
+        if phrase.role == ONTOLOGY:  # among so many names, a shared stem is mostly chance
+            return token.word.removesuffix("s") == phrase.words[0].removesuffix("s") or token.word.endswith("ies")
+        if phrase.role != CUE and len(phrase.exact) < 2 and phrase.words[0] in self.words.list_items:
+            beside = {self.tokens[p].term for p in self._content[token.segment][:6] if p != place}
+            return token.word == phrase.words[0] and beside <= self.grammar["clause_openers"] | {"not", "denies"}
         loose = token.word in self.words.inert or (token.term == "high" and phrase.role == CUE)
         return not loose or token.word == phrase.words[0] or len(phrase.exact) > 1
 

@@ -7,53 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from cotc_graph_agent.knowledge.analytes import Analyte, load_analytes
-from cotc_graph_agent.language.lexicon import Token, split_words
+from cotc_graph_agent.language.lexicon import Token, lexicon, split_words
 
-_FILLERS = {
-    ":",
-    "(",
-    ")",
-    "is",
-    "was",
-    "were",
-    "are",
-    "of",
-    "at",
-    "to",
-    "up",
-    "a",
-    "an",
-    "level",
-    "levels",
-    "count",
-    "rate",
-}
-_FILLERS |= {
-    "concentration",
-    "about",
-    "around",
-    "now",
-    "today",
-    "reading",
-    "measured",
-    "elevated",
-    "high",
-    "low",
-    "came",
-    "back",
-    "only",
-}
-_NAMES_IN_PROSE = {
-    "fever": "temperature",
-    "febrile": "temperature",
-    "fevers": "temperature",
-    "t": "temperature",
-    "respirations": "respiratory_rate",
-    "saturation": "spo2",
-    "sats": "spo2",
-    "saturating": "spo2",
-    "sugar": "glucose",
-}
 _NUMBER = re.compile(r"\d{1,7}(?:\.\d+)?|\d{1,3}(?:,\d{3})+|\d+,\d{1,2}")
 _PRESSURE = re.compile(
     r"(?:(\bBP\b|(?:blood )?pressure)[^\d.\n]{0,22})?\b(\d{2,3}) ?(?:/|over) ?(\d{2,3})\b( ?mm ?Hg)?", re.I
@@ -82,10 +37,22 @@ def _plain(unit: str) -> str:
 @cache
 def _names() -> dict[tuple[str, ...], Analyte]:
     analytes = load_analytes()
-    names = {(word,): analytes[key] for word, key in _NAMES_IN_PROSE.items()}
+    stanza = lexicon().lists["measured"]
+    in_prose = [(word, key) for key in stanza.fields for word in stanza.phrases(key)]
+    names: dict[tuple[str, ...], Analyte] = {(word,): analytes[key] for word, key in in_prose}
     for analyte in sorted(analytes.values(), key=lambda a: a.specimen in ("blood", "body")):  # a bare name means blood
         names |= {tuple(t.word for t in split_words(name)): analyte for name in (analyte.name, *analyte.synonyms)}
     return names
+
+
+@cache
+def _fillers() -> frozenset[str]:
+    return frozenset([*lexicon().lists["grammar"].phrases("before_values"), ":", "(", ")", "\n"])
+
+
+def _under_bilirubin(words: list[Token], place: int) -> bool:
+    """Reports list "Total" and "Direct" below one heading."""
+    return any(token.word == "bilirubin" for token in words[max(place - 12, 0) : place])
 
 
 def _named_before(words: list[Token], place: int) -> tuple[Analyte, int] | None:
@@ -94,7 +61,9 @@ def _named_before(words: list[Token], place: int) -> tuple[Analyte, int] | None:
             name = tuple(token.word for token in words[start:end])
             if name in _names() and (len("".join(name)) > 1 or words[start].term.isupper()):
                 return _names()[name], words[start].start
-        if words[end - 1].word not in _FILLERS:
+        if (part := words[end - 1].word) in ("total", "direct") and _under_bilirubin(words, end):
+            return _names()[part, "bilirubin"], words[end - 1].start
+        if words[end - 1].word not in _fillers():
             break
     return None
 

@@ -43,8 +43,9 @@ _DECADE = re.compile(r"\bin (?:my|his|her) (?:early |mid-? ?|late )?([2-9])0['â€
 _NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
 _SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
 _DURATION = re.compile(
-    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within|after|at|in|pack)[ -]"
-    rf"(?:for |about |up to |a )?)?"
+    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within"
+    rf"|consciousness|unconscious|after|at|in|pack)[ -]"
+    rf"(?:for |about |around |over |more than |up to |a ){{0,2}})?"
     rf"\b(?:(?P<count>{COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
     rf"(?![\s-]{{0,3}}(?:old|of age|pregnan|gestation|of gestation|['â€™]? ?gestation"
     rf"|postpartum|pack|later|late\b|a day|a week|per|each))",
@@ -57,6 +58,12 @@ _SINCE = re.compile(
     r"|(?P<weeks>last month|fortnight)|(?P<years>since childhood|all my life|lifelong|long-?standing))\b",
     re.I,
 )
+_SHORTHAND = re.compile(  # notes write "3/7 history" or "x 3d" for three days, and "2/52" for two weeks
+    r"(?:(?<=\bfor )|(?<=\bx )|(?<=\bx)|\b(?=\d\d?/\d\d? (?:hx|history|ago)))"
+    r"(?P<count>\d\d?)(?P<unit>/(?:24|7|52|12)|[hdw])\b(?!/)",
+    re.I,
+)
+_SHORTHAND_DAYS = {"/24": 1 / 24, "h": 1 / 24, "/7": 1, "d": 1, "/52": 7, "w": 7, "/12": 30.44}
 _THE_LAST = re.compile(r"\b(?:the|since|for|over) $", re.I)
 _FOR = re.compile(r"\b(?:for|about|over|almost|nearly|since|than|been|with) $", re.I)
 _LIMITS = (("hours", 1), ("days", 14), ("weeks", 60), ("months", 366))
@@ -71,6 +78,10 @@ def count(words: str) -> float:
 
 def days_in(unit: str) -> float:
     return _DAYS.get(unit[:2].lower()) or _DAYS[unit[0].lower()]
+
+
+def _band(days: float) -> str:
+    return next((band for band, limit in _LIMITS if days < limit), "years")
 
 
 def stated_ages(text: str) -> list[tuple[int, int, float]]:
@@ -115,6 +126,8 @@ def durations(text: str) -> Iterator[tuple[int, int, str]]:
         days = days_in(match["unit"]) * (
             count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1
         )
-        found.append((*match.span(), next((band for band, limit in _LIMITS if days < limit), "years")))
+        found.append((*match.span(), _band(days)))
+    for match in _SHORTHAND.finditer(text):
+        found.append((*match.span(), _band(int(match["count"]) * _SHORTHAND_DAYS[match["unit"].lower()])))
     found += [(*match.span(), match.lastgroup or "") for match in _SINCE.finditer(text)]
     return iter(sorted(found))

@@ -68,6 +68,11 @@ class Binder:
             return False
         return named or bool(referring) or (len(terms) <= _FRAGMENT and not terms & grammar["persons"])
 
+    def _describes_next(self, cue: Match) -> bool:
+        """The "chronic" of "chronic arthritis" belongs to the arthritis, wherever the cough is."""
+        after, described = self._owner.get(cue.places[-1] + 1), int(self.kb.qualifies[cue.phrase.finding])
+        return len(cue.places) == 1 and after is not None and described not in self.kb.lineage(after.finding)
+
     def _distance(self, cue: Match, mention: Mention) -> float | None:
         here = self.tokens[cue.head]
         pain_bonus = -12 * (here.sentence in self._pain and self._hurts(mention))
@@ -77,6 +82,8 @@ class Binder:
         there, apart = self.tokens[place], abs(place - cue.head)
         if there.segment == here.segment:
             return apart
+        if self._describes_next(cue):
+            return None
         if mention.status != "present":
             return None
         if there.sentence == here.sentence:

@@ -1,7 +1,7 @@
 """Findings that a number or a time decides: weeks of pregnancy, a late period, pack-years, a preceding illness."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from cotc_graph_agent.language.person import COUNT, count, days_in
 
 _LATE_PREGNANCY, _LATE_PERIOD, _NO_PERIODS = 20 * 7, 6 * 7, 90  # days
 _HEAVY_PACK_YEARS, _HEAVY_CIGARETTES, _HEAVY_DRINKS_A_WEEK = 20, 20, 21
+_OVERDOSE_PILLS, _MARKED_KILOGRAMS = 10, 7  # the second: a tenth of a typical adult
 _SPAN = rf"(?P<count>{COUNT}|an?|a few|a couple of|several)[ -]?(?P<unit>days?|weeks?|wks?|months?)"
 _GESTATION = [
     re.compile(pattern, re.I)
@@ -37,6 +38,21 @@ _DRINKS = re.compile(
     rf"(?:{_PER}(?:day|night|evening|(?P<week>week))| daily)",
     re.I,
 )
+_SWALLOWED = re.compile(
+    rf"\b(?:took|taken|swallowed|ingested|ate) (?:about |around |over |like )?(?P<count>{COUNT})\b", re.I
+)
+_PILLS = re.compile(
+    r"(?: of (?:my|his|her|the))?(?: (?!mg|mcg|units|ml)[a-z]+){0,2}? (?:pills|tablets|capsules)\b", re.I
+)
+_SPREAD_OUT = re.compile(r"[^.\n]{0,40}\b(?:over|in|during) (?:\w+ ){0,3}(?:weeks?|months?|years?)\b", re.I)
+_WEIGHT_LOST = re.compile(
+    rf"\b(?:lost|dropped|loss of) (?:about |around |over |nearly |almost )?(?P<count>{COUNT}|a|half a)[ -]?"
+    r"(?P<unit>kgs?|kilo(?:gram)?s?|lbs?|pounds|stone)\b",
+    re.I,
+)
+_KILOGRAMS = {"k": 1, "l": 0.454, "p": 0.454, "s": 6.35}
+_DIPSTICK_KEYS = {"protein": "urine_protein.high", "blood": "hematuria_microscopic"}
+_DIPSTICK = re.compile(r"\b[1-4]\+ (protein|blood)\b|\b(protein|blood):? (?:[1-4]\+|\+\+)", re.I)
 _AGO = rf"{_SPAN} (?:ago|earlier|before|previously|prior|back)|last (?:week|month)"
 _HAD = r"(?<!has )(?<!have )(?<!['’]ve )\b(?:had|was treated for|suffered from|experienced)"
 _AFTER = r"\b(?:preceded by|(?:recovered|recovering) from|(?:got|getting) over|recently had|following|after having)"
@@ -98,5 +114,24 @@ def preceding_illnesses(text: str) -> Iterator[Quantity]:
             yield from (Quantity(key, *match.span("illness")) for match in pattern.finditer(text))
 
 
+def overdoses(text: str, drug_starts: Container[int]) -> Iterator[Quantity]:
+    """Many pills at once. `drug_starts` are where the names of drugs begin."""
+    for match in _SWALLOWED.finditer(text):
+        of_pills = match.end() + 1 in drug_starts or _PILLS.match(text, match.end())
+        if of_pills and count(match["count"]) >= _OVERDOSE_PILLS and not _SPREAD_OUT.match(text, match.end()):
+            yield Quantity("drug_overdose", *match.span())
+
+
+def _weight_lost(text: str) -> Iterator[Quantity]:
+    for match in _WEIGHT_LOST.finditer(text):
+        marked = count(match["count"]) * _KILOGRAMS[match["unit"][0].lower()] >= _MARKED_KILOGRAMS
+        yield Quantity("weight_loss_marked" if marked else "weight_loss", *match.span())
+
+
+def _dipstick(text: str) -> Iterator[Quantity]:
+    for match in _DIPSTICK.finditer(text):
+        yield Quantity(_DIPSTICK_KEYS[(match[1] or match[2]).lower()], *match.span())
+
+
 def quantities(text: str) -> list[Quantity]:
-    return [*_pregnancy(text), *_habits(text)]
+    return [*_pregnancy(text), *_habits(text), *_weight_lost(text), *_dipstick(text)]

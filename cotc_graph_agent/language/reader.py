@@ -15,12 +15,13 @@ from cotc_graph_agent.language.model import AskModel
 from cotc_graph_agent.language.numbers import add_quantities, duration, measured_mentions
 from cotc_graph_agent.language.passage import Passage
 from cotc_graph_agent.language.qualifiers import Binder, hurts
-from cotc_graph_agent.language.subject import read_person
+from cotc_graph_agent.language.subject import read_person, sick_contact
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 _PAIN = "HP:0012531"
+_CHILDHOOD = 8  # years
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,9 @@ class Reader:
         add_quantities(passage)
         _add_qualifiers(passage)
         reading.mentions += measured_mentions(passage)
-        reading.mentions += filter(None, [duration(passage), _siteless_pain(passage)])
+        reading.mentions += filter(None, [duration(passage), _siteless_pain(passage), sick_contact(passage)])
         read_leftovers(passage, self.embeddings, self.ask_model)
+        reading.mentions = [m for m in reading.mentions if not _too_young(self.kb, m.finding, reading.age)]
         reading.mentions = _reconciled(self.kb, sorted(reading.mentions, key=lambda mention: mention.start))
         return reading
 
@@ -77,6 +79,9 @@ def _siteless_pain(passage: Passage) -> Mention | None:
 
 
 def _phrase_mentions(passage: Passage) -> Iterator[Mention | None]:
+    normal = {
+        (place, m.phrase.finding) for g in passage.groups if g[0].phrase.role == NORMAL for m in g for place in m.places
+    }
     for group in passage.groups:
         best = group[0]
         if best.phrase.role == NORMAL:
@@ -85,7 +90,7 @@ def _phrase_mentions(passage: Passage) -> Iterator[Mention | None]:
                 if match.phrase.role == NORMAL and mention and mention.status == "present":
                     mention.status = "absent"
                     yield mention
-        elif not _is_trigger(passage, best):
+        elif not _is_trigger(passage, best) and not any((p, best.phrase.finding) in normal for p in best.places):
             equals = [m.phrase.finding for m in group if m.phrase.role == best.phrase.role and m.merit == best.merit]
             yield passage.mention(max(equals, key=passage.kb.base.__getitem__), best.head, best.places)
             yield from _narrower_terms(passage, group)
@@ -108,6 +113,13 @@ def _add_qualifiers(passage: Passage) -> None:
     for qualifier, _ in bound:
         mentions.append(qualifier)
         passage.used.update(qualifier.places)
+
+
+def _too_young(kb: KnowledgeBase, finding: int, age: float | None) -> bool:
+    """In a small child's story, the pregnancy is the mother's."""
+    if age is None or age >= _CHILDHOOD:
+        return False
+    return any(member.ages and member.ages[0] >= _CHILDHOOD for member in map(kb.finding, kb.lineage(finding)))
 
 
 def _reconciled(kb: KnowledgeBase, mentions: list[Mention]) -> list[Mention]:

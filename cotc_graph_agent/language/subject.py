@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 from cotc_graph_agent.language import person
-from cotc_graph_agent.language.context import COMPANION, RELATIVE
+from cotc_graph_agent.language.context import COMPANION, DENIED, PAST, RELATIVE, SUPPOSED
 from cotc_graph_agent.language.lexicon import lexicon
+from cotc_graph_agent.language.mentions import Mention
 from cotc_graph_agent.language.passage import Passage
 
 
@@ -44,6 +45,17 @@ def _adopt_subject(passage: Passage) -> None:
             )
         if adopted:
             passage.marks[place] -= {RELATIVE, COMPANION}
+
+
+def sick_contact(passage: Passage) -> Mention | None:
+    """ "My husband has the flu" is no finding of his, but an exposure of the patient's."""
+    finding, catching = passage.kb.find("sick_contact"), lexicon().grammar["catching"]
+    for place, token in enumerate(passage.tokens):
+        marks = passage.marks[place] if token.term in catching else set()
+        if finding is not None and marks & {RELATIVE, COMPANION} and not marks & {DENIED, PAST, SUPPOSED}:
+            passage.used.add(place)
+            return Mention(finding, "present", token.start, token.end, places=(place,))
+    return None
 
 
 def read_person(passage: Passage, age: float | None, sex: str | None) -> None:

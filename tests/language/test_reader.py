@@ -1,0 +1,154 @@
+"""Each kind of wording, in model-written sentences. `conftest.py` explains the expectations."""
+
+from collections.abc import Callable
+
+import pytest
+
+from cotc_graph_agent.language.reader import Reader
+
+KINDS = {
+    "wording": [
+        ("my tummy really hurts", "+abdominal_pain"),
+        ("I have a sore throat", "+sore_throat"),
+        ("bad diarhea and vomitting", "+diarrhea +vomiting"),
+        ("haemoptysis and ankle oedema", "+hemoptysis +leg_edema"),
+        ("terrible backpain", "+back_pain"),
+        ("dysuria, frequency and urgency", "+urinary_frequency +urinary_urgency"),
+        ("I feel very weak", "+general_weakness"),
+        ("c/o SOB, denies N/V/D", "+dyspnea -diarrhea"),
+        ("my lips and tongue are swollen", "+angioedema +tongue_swelling"),
+        ("the knee is swollen, red and hot", "+knee_swelling +joint_hot"),
+        ("The belly is distended and diffusely tender", "+abdominal_tenderness_diffuse"),
+    ],
+    "everyday words": [
+        ("it is mainly in the mornings", "!travel_lyme_region"),
+        ("the attacks are increasing in frequency", "!urinary_frequency"),
+        ("he once had a collapsed lung", "!syncope"),
+        ("I eat plenty of vegetables", "!echo_vegetation"),
+        ("the fever is not improving", "+fever !inconsolable_crying"),
+        ("a disorder of the nervous system", "!anxiety"),
+        ("two episodes of vomiting", "+vomiting !vomiting_cyclic"),
+        ("Past history: smoker", "+smoking !smoking_former"),
+        ("heartburn that is unresponsive to antacids", "+heartburn !coma"),
+        ("treated for prostatitis", "!voiding_difficulty"),
+    ],
+    "negation": [
+        ("No belly pain or tenderness", "-abdominal_pain"),
+        ("No cough, No swelling of the lower extremities", "-cough -leg_edema"),
+        ("no cough, fever, or rash, no itching or wheezing", "-cough -fever -rash -itch -wheezing"),
+        ("No fever but has a cough", "-fever +cough"),
+        ("He does not smoke or use illicit drugs", "-smoking -street_drugs"),
+        ("she was not febrile, nor was she confused", "-confusion"),
+        ("Kernig sign is negative", "-meningism"),
+        ("my fever is gone but the cough is still there", "-fever +cough"),
+        ("I am not sure if I have a fever", "?fever"),
+    ],
+    "false negation": [
+        ("aspirin gave no relief of my headache", "+headache"),
+        ("I never had a headache this bad", "+headache_worst_ever"),
+        ("not only a headache but also vomiting", "+headache +vomiting"),
+        ("I have no energy and no appetite", "+fatigue +poor_appetite"),
+        ("a rash that does not fade when pressed", "+purpura !rash_blanching"),
+        ("I have not been able to keep anything down", "+vomiting_persistent"),
+    ],
+    "qualifiers": [
+        ("I have a pain. It is in the lower right belly", "+abdominal_pain_right_lower"),
+        ("I have chest pain. It is tearing and goes to my back", "+chest_pain_tearing +chest_pain_to_back"),
+        ("severe nausea and a mild headache", "+headache !headache_severe"),
+        ("chest pain relieved by rest", "+chest_pain_relieved_by_rest !chest_pain_at_rest"),
+        ("I have a cough. I work in a bakery at night.", "+cough !cough_nocturnal"),
+        ("a new cough, and chronic back pain", "+cough !cough_chronic"),
+        ("stomach ache since last night", "+abdominal_pain !abdominal_pain_at_night"),
+        ("headache, 9/10", "+headache_severe"),
+        ("chest pain, 2 out of 10 in intensity", "+chest_pain !chest_pain_severe"),
+    ],
+    "other people": [
+        ("My mother had breast cancer and I found a lump in my breast", "+breast_lump !history_breast_cancer"),
+        ("Her father has diabetes and she has been losing weight", "+family_diabetes +weight_loss"),
+        ("Family history:\n- colon cancer\n- diabetes\n\nHe has a cough.", "+family_diabetes !history_diabetes +cough"),
+        ("my wife has the flu and now I have a fever", "+sick_contact +fever"),
+        ("my son has a barking cough", "+cough_barking"),
+        ("Dad suddenly has slurred speech", "+dysarthria"),
+        ("A 2-week-old boy with jaundice. The pregnancy was uneventful.", "+jaundice !pregnant"),
+    ],
+    "time": [
+        ("cough for three weeks", "+lasts_weeks"),
+        ("3/7 history of diarrhoea", "+lasts_days"),
+        ("a 10-year history of hypertension and a 2-day history of cough", "+lasts_days !lasts_years"),
+        ("temp of 39.5 since Monday", "+high_fever +lasts_days"),
+        ("I had a cold two weeks ago and now my legs are weak", "+history_recent_respiratory_infection"),
+        ("she had a sore throat 3 weeks ago", "+history_recent_throat_infection !sore_throat"),
+        ("a blood transfusion 6 years ago", "!history_recent_transfusion"),
+        ("Come back if you develop a fever", "!fever"),
+    ],
+    "numbers": [
+        ("I am 12 weeks pregnant", "+pregnant_early !pregnant_late"),
+        ("at 34 weeks' gestation", "+pregnant_late !pregnant_early"),
+        ("my last period was 8 weeks ago", "+periods_absent"),
+        ("her last menstrual period was 2 weeks ago", "-periods_absent"),
+        ("a 40 pack-year history", "+smoking_heavy"),
+        ("he drinks 8 beers a day", "+alcohol_heavy"),
+        ("I have lost 12 kg", "+weight_loss_marked"),
+        ("BMI is 36", "+obesity"),
+        ("WBC 17,200/mm3 with 88% neutrophils", "+wbc.high +neutrophils_percent.high"),
+        ("Na 124 mEq/L, K 4.1 mEq/L", "+sodium.low -potassium.high"),
+        ("Bilirubin\nTotal 9 mg/dL\nDirect 6 mg/dL", "+bilirubin.high"),
+        ("dipstick shows 3+ protein", "+urine_protein.high"),
+        ("takes digoxin 2.5 daily", "+drug_digoxin !digoxin.high"),
+        ("allergic to ibuprofen and penicillin", "!drug_nsaid !drug_antibiotic"),
+        ("I took 2 paracetamol", "!drug_overdose"),
+        ("the walk took 20 minutes", "!drug_overdose"),
+    ],
+    "emergencies": [
+        ("like an elephant is sitting on my chest", "+chest_pain_pressure"),
+        ("I think I'm having a heart attack", "+chest_pain"),
+        ("one side of her mouth has dropped", "+facial_weakness"),
+        ("he's talking gibberish", "+aphasia"),
+        ("she is not breathing", "+respiratory_distress"),
+        ("my throat is closing up", "+throat_tightness"),
+        ("he's having a fit", "+seizure"),
+        ("I'm throwing up blood", "+hematemesis"),
+        ("I took 24 ibuprofen", "+drug_overdose"),
+        ("my toddler got into my pills", "+drug_overdose"),
+        ("I don't want to be here anymore", "+suicidal_thoughts"),
+        ("they would be better off without me", "+suicidal_thoughts"),
+        ("this headache is killing me", "+headache !suicidal_thoughts"),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [pytest.param(*row, id=f"{kind}: {row[0]}") for kind, rows in KINDS.items() for row in rows]
+)
+def test_reads(faults: Callable[[str, str], list[str]], text: str, expected: str) -> None:
+    assert faults(text, expected) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "age", "sex"),
+    [
+        ("A 58-year-old man has a cough", 58, "male"),
+        ("34F with a headache", 34, "female"),
+        ("my daughter, 3, has a fever", 3, "female"),
+        ("my 6 month old son is vomiting", 0.5, "male"),
+        ("I have had a cough for 3 years", None, None),
+    ],
+)
+def test_person(reader: Reader, text: str, age: float | None, sex: str | None) -> None:
+    reading = reader.read(text)
+    assert (reading.age, reading.sex) == (age, sex)
+
+
+def test_a_finding_of_long_ago_weighs_less(reader: Reader) -> None:
+    (old,), (new,) = (reader.read(text).mentions for text in ("I had a seizure ten years ago", "I had a seizure"))
+    assert old.finding == new.finding
+    assert old.weight < new.weight
+
+
+def test_a_wrapped_line_keeps_its_phrase_and_its_span(reader: Reader) -> None:
+    text = "He came to the office this week, and says that he has been having some chest\npain."
+    assert "chest\npain" in [text[m.start : m.end] for m in reader.read(text).mentions]
+
+
+def test_words_not_understood_are_shown(reader: Reader) -> None:
+    assert reader.read("a cough, and a zorbly quux").unread == ["zorbly quux"]
