@@ -1,7 +1,7 @@
 """The patient JSON of the COTCAgent paper's authors: sections of named series, graded or measured, in Chinese."""
 
 from cotc_graph_agent.records.builder import NO_DATE, Builder
-from cotc_graph_agent.records.dates import plain_date
+from cotc_graph_agent.records.dates import DateReader
 from cotc_graph_agent.records.documents import Json, as_text, object_at, objects_at, text_at
 from cotc_graph_agent.records.names import Test
 from cotc_graph_agent.records.people import Roster
@@ -18,12 +18,14 @@ def is_authors_patient(document: Json) -> bool:
     )
 
 
-def _add_series(name: str, series: Json, builder: Builder) -> None:
+def _add_series(name: str, series: Json, dates: DateReader, builder: Builder) -> None:
     times, values = series.get(_TIMES), series.get(_GRADES, series.get(_MEASUREMENTS))
     if not isinstance(times, list) or not isinstance(values, list) or len(times) != len(values):
         return builder.skip(Test(name), "its times and values do not pair up")
+    for written in times:
+        dates.see(as_text(written))
     for written, value in zip(times, values, strict=True):
-        time, text = plain_date(as_text(written)), as_text(value)
+        time, text = dates.read(as_text(written)), as_text(value)
         if _GRADES not in series:
             builder.add_printed(Test(name), time, text)
         elif time and (severity := grade(text)) is not None:
@@ -37,13 +39,14 @@ def read_authors(document: Json, builder: Builder, roster: Roster) -> None:
     patient = text_at(document, _ABOUT, "id")
     if patient and not roster.admits(patient):
         return
+    dates = DateReader(builder.options.date_order)
     for title, section in document.items():
         if title == _ABOUT:
             continue
         if not isinstance(section, dict):
             builder.skipped.add("fields", "not a section of series")
         for name, series in object_at(section).items():
-            _add_series(name, object_at(series), builder)
+            _add_series(name, object_at(series), dates, builder)
     about = object_at(document, _ABOUT)
     for key in about:
         if labels := objects_at(about, key):

@@ -17,12 +17,14 @@ from cotc_graph_agent.records.names import (
     find_analyte,
     is_blood_pressure,
     is_identifier,
+    needs_unit,
     split_unit,
+    telling_words,
     unknown_label,
 )
 from cotc_graph_agent.records.people import OLDEST, Person
 from cotc_graph_agent.records.series import Reading, SkipList, Standing, graded_series, known_series, unknown_series
-from cotc_graph_agent.records.units import conversion, ratio, spelling
+from cotc_graph_agent.records.units import conversion, qualified, ratio, spelling
 from cotc_graph_agent.records.values import MARKS, POINT_NUMBERS, LabRange, NumberReader, Value, is_missing
 from cotc_graph_agent.records.vocabulary import clean, english, grade, phrases, words
 
@@ -72,8 +74,14 @@ def _identify(test: Test, unit: str) -> tuple[str, str, str]:
         name, unit = english(bare), unit_in_name
     test = test._replace(name=name)
     unit = clean(unit[: limits.NAME_CHARACTERS])
-    analyte = find_analyte(test, unit)
-    return (analyte.key, analyte.name, unit) if analyte else ("", unknown_label(test, unit), unit)
+    if analyte := find_analyte(test, unit):
+        return analyte.key, analyte.name, qualified(analyte, unit, telling_words(name))
+    return "", unknown_label(test, unit), unit
+
+
+def _unit_key(name: str) -> str:
+    key, label, _ = _identify(Test(name), "")
+    return key or fold(label)
 
 
 class Builder:
@@ -89,6 +97,8 @@ class Builder:
         self._labels: dict[str, str] = {}
         self._conditions: dict[tuple[str, str | None], Condition] = {}
         self.count = 0
+        self._units = {_unit_key(name): unit for name, unit in self.options.units.items()}
+        self._units_used: set[str] = set()
 
     def _tally(self) -> None:
         self.count += 1
@@ -101,12 +111,20 @@ class Builder:
         self._labels.setdefault(fold(label), label)
         return fold(label)
 
-    def skip(self, test: Test, reason: str) -> None:
+    def skip_item(self, item: str, reason: str) -> None:
         self._tally()
-        self.skipped.add(_identify(test, "")[1] or "a result", reason)
+        self.skipped.add(item, reason)
+
+    def skip(self, test: Test, reason: str) -> None:
+        self.skip_item(_identify(test, "")[1] or "unnamed results", reason)
 
     def add(self, test: Test, reading: Reading) -> None:
         key, label, unit = _identify(test, reading.unit)
+        if not spelling(unit) and (given := self._units.get(key or fold(label))):
+            self._units_used.add(key or fold(label))
+            key, label, unit = _identify(test, given)
+        if key and not spelling(unit) and needs_unit(test._replace(name=tidy_name(test.name))):
+            return self.skip_item(tidy_name(test.name), "a count or a percentage? Give its unit, or --unit TEST=UNIT")
         if not key and not words(label):
             return self.skip(Test(""), "no test name")
         if not key and is_identifier(label):
@@ -182,20 +200,14 @@ class Builder:
     def add_condition(self, condition: Condition) -> None:
         self._tally()
         time = condition.time and condition.time.replace(tzinfo=None)
-        name = clean(condition.name[: limits.NAME_CHARACTERS])
-        code = (condition.icd10 or "").strip().upper() or None
+        code = clean(condition.icd10 or "").upper() or None
+        name = clean(condition.name[: limits.NAME_CHARACTERS]).strip("*") or code
+        if not name:
+            self.skipped.add("conditions", "has neither a name nor a code")
+            return
         earlier = self._conditions.get((name.casefold(), code))
         if not earlier or (time or datetime.max) < (earlier.time or datetime.max):
             self._conditions[name.casefold(), code] = Condition(name=name, icd10=code, time=time)
-
-    def _user_units(self) -> dict[str, str]:
-        units = {}
-        for name, unit in self.options.units.items():
-            key, label, _ = _identify(Test(name), unit)
-            units[key or fold(label)] = unit
-            if key not in self._known and fold(label) not in self._unknown:
-                self.skipped.remark(label, "--unit names it, but the record has no such test")
-        return units
 
     def _settle_mixed_scales(self) -> None:
         """A name with both grades and numbers: "none" among numbers is a blank, and a number's scale is unknown."""
@@ -207,12 +219,14 @@ class Builder:
                 self.skipped.add(self._labels[key], reason, len(self._unknown.pop(key)))
 
     def _series(self) -> Iterator[Series]:
-        units = self._user_units()
+        for name in self.options.units:
+            if _unit_key(name) not in {*self._units_used, *self._known, *self._unknown}:
+                self.skipped.remark(tidy_name(name), "--unit names it, but the record has no such test")
         self._settle_mixed_scales()
         for key, readings in self._known.items():
-            yield known_series(load_analytes()[key], readings, units.get(key), self.skipped)
+            yield known_series(load_analytes()[key], readings, self._units.get(key), self.skipped)
         for key, readings in self._unknown.items():
-            yield from unknown_series(self._labels[key], readings, units.get(key), self.skipped)
+            yield from unknown_series(self._labels[key], readings, self.skipped)
         for key, readings in self._graded.items():
             label = self._labels[key]
             yield graded_series(f"{label} (graded)" if label in load_analytes() else label, readings, self.skipped)

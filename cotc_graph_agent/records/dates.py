@@ -15,6 +15,7 @@ _CLOCK = re.compile(
     rf"(?:^|[t ,_@]+|,? at )(\d\d?)(?:[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)?{_ZONE}$"
 )
 _COMPACT = re.compile(rf"(\d{{4}})(\d\d)(\d\d)t?(?:(\d\d)(?:(\d\d)(?:(\d\d)(?:\.\d+)?)?)?)?{_ZONE}")
+_OFFSET = re.compile(r"(?::\d\d|\d{10})(?:[.,]\d+)? ?(?:z|utc|gmt|(?:utc|gmt)? ?([+-])(\d\d)(?::?(\d\d))?)$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _SMALL_WORDS = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[年月日]")
 _DATE_CHARACTERS = re.compile(r"[\w ./,'-]+")
@@ -79,7 +80,7 @@ def clock(text: str) -> timedelta | None:
 
 
 def _from_number(text: str) -> datetime | None:
-    if re.fullmatch(r"[2-6]\d{4}(?:[.,]\d+)?", text):
+    if re.fullmatch(r"[2-6]\d{4}(?:[.,]\d+(?:e0)?)?", text):
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     if re.fullmatch(r"1[0-8]\d{8}(?:\d{3}|\.\d+)?", text):
         return datetime(1970, 1, 1) + timedelta(seconds=int(text[:10]))
@@ -104,6 +105,13 @@ def _readings(text: str) -> dict[str, datetime]:
     return {order: day + time for order, day in days.items() if day and time is not None}
 
 
+def _offset(text: str) -> timedelta | None:
+    found = _OFFSET.search(text.casefold())
+    if not found:
+        return None
+    return timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0)) * (-1 if found[1] == "-" else 1)
+
+
 def is_date(text: str) -> bool:
     return bool(_readings(text))
 
@@ -119,6 +127,7 @@ class DateReader:
 
     def __init__(self, order: str | None) -> None:
         self._chosen = order
+        self._zone: timedelta | None = None
         self._examples: dict[frozenset[str], str] = {}  # a date for each set of orders that some date allows
 
     def see_heading(self, heading: str) -> None:
@@ -132,6 +141,15 @@ class DateReader:
             self._examples.setdefault(frozenset(readings), text)
 
     def read(self, text: str) -> datetime | None:
+        """The clock time as written, unless the file mixes time zones: then all are put in its first."""
+        moment = self._as_written(text)
+        if moment and (zone := _offset(text)) is not None:
+            self._zone = zone if self._zone is None else self._zone
+            if abs(zone - self._zone) > timedelta(hours=1):  # an hour is only summer time
+                moment += self._zone - zone
+        return moment
+
+    def _as_written(self, text: str) -> datetime | None:
         readings = _readings(text)
         if not readings or "" in readings:
             return readings.get("")

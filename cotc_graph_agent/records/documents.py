@@ -24,6 +24,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
 
 def _parse(text: str, first_line: int = 1) -> Iterator[Any]:
     """Each JSON value in the text."""
+    if text.count("{") + text.count("[") > limits.JSON_CONTAINERS or text.count(",") > limits.JSON_VALUES:
+        raise RecordError("the JSON has millions of parts; give a shorter period, or export it as NDJSON")
     decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
     visible = re.compile(r"\S")
     position = 0
@@ -89,4 +91,4 @@ def as_text(value: Any) -> str:
         return f"{value!r}e0" if re.fullmatch(r"-?\d+\.\d+", repr(value)) else repr(value)
     if isinstance(value, int) and value.bit_length() > 1000:
         return "inf"
-    return "" if value is None or isinstance(value, dict | list) else clean(str(value))
+    return "" if value is None or isinstance(value, dict | list) else clean(str(value)[: limits.CELL_CHARACTERS])

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotc_graph_agent.records.builder import NO_VALUE, QUALITATIVE, Builder
-from cotc_graph_agent.records.dates import plain_date
+from cotc_graph_agent.records.dates import DateReader
 from cotc_graph_agent.records.documents import Json, check_depth, object_at, objects_at, text_at
 from cotc_graph_agent.records.model import Condition
 from cotc_graph_agent.records.names import LOINC, Test, find_analyte
@@ -21,6 +21,14 @@ _VOID = ("entered-in-error", "cancelled", "registered")
 _ACTIVE = {"active", "recurrence", "relapse"}
 _UNCONFIRMED = {"unconfirmed", "provisional", "differential", "refuted", "entered-in-error"}
 _CONTEXT = ("Patient", "Specimen", "DiagnosticReport")
+_EFFECTIVE = ("effectiveDateTime", "effectiveInstant", "effectivePeriod")
+_PANEL_DEPTH = 4
+
+
+class _Context(NamedTuple):
+    time: datetime | None = None
+    specimen: str = ""
+    parent: tuple[str, ...] = ()  # the panel's own addresses, since it may belong to a larger one
 
 
 def _resources(document: Any, url: str = "", depth: int = 0) -> Iterator[tuple[Json, str]]:
@@ -43,6 +51,10 @@ def _address(reference: str) -> str:
     return "/".join(reference.split("/_history/")[0].split("/")[-2:])
 
 
+def _addresses(resource: Json, url: str) -> list[str]:
+    return [f"{text_at(resource, 'resourceType')}/{text_at(resource, 'id')}", *([_address(url)] if url else [])]
+
+
 def _codes(concept: Any) -> set[str]:
     if isinstance(concept, str):
         return {concept.casefold()}
@@ -53,18 +65,6 @@ def _names(concept: Json) -> list[str]:
     codings = objects_at(concept, "coding")
     names = [text_at(concept, "text"), *(text_at(coding, part) for part in ("display", "code") for coding in codings)]
     return [name for name in names if name]
-
-
-def _time(resource: Json, *fields: str) -> datetime | None:
-    texts = (
-        text_at(resource, field) or text_at(resource, field, "start") or text_at(resource, field, "end")
-        for field in fields
-    )
-    return next(filter(None, map(plain_date, texts)), None)
-
-
-def _effective(resource: Json) -> datetime | None:
-    return _time(resource, "effectiveDateTime", "effectiveInstant", "effectivePeriod")
 
 
 def _unit(quantity: Json) -> str:
@@ -104,13 +104,17 @@ def _lab_range(part: Json) -> LabRange | str:
 class _Reader:
     def __init__(self, builder: Builder, roster: Roster) -> None:
         self.builder, self.roster = builder, roster
+        self.dates = DateReader(builder.options.date_order)
         self.patient_ids: dict[str, str] = {}  # by address
-        self.specimens: dict[str, str] = {}  # by address
-        self.reports: dict[str, tuple[datetime | None, str]] = {}  # time and specimen, by their results' addresses
+        self.contexts: dict[str, _Context] = {}  # by the address of a specimen, or of a panel's member
+
+    def _time(self, resource: Json, *fields: str) -> datetime | None:
+        paths = ((field, *end) for field in fields for end in ((), ("start",), ("end",)))
+        return next(filter(None, (self.dates.read(text_at(resource, *path)) for path in paths)), None)
 
     def learn(self, resource: Json, url: str) -> None:
         kind, own_id = text_at(resource, "resourceType"), text_at(resource, "id")
-        addresses = [f"{kind}/{own_id}", *([_address(url)] if url else [])]
+        addresses = _addresses(resource, url)
         if kind == "Patient":
             patient = own_id or url.removeprefix("urn:uuid:") or "unnamed"
             if self.roster.chosen in [text_at(found, "value") for found in objects_at(resource, "identifier")]:
@@ -118,13 +122,29 @@ class _Reader:
             self.patient_ids.update(dict.fromkeys(addresses, patient))
             if self.roster.admits(patient):
                 self.builder.person.set_sex(text_at(resource, "gender"))
-                self.builder.person.set_birth(plain_date(text_at(resource, "birthDate")))
-        elif kind == "Specimen":
-            self.specimens.update(dict.fromkeys(addresses, specimen_in(" ".join(_names(object_at(resource, "type"))))))
-        elif self.is_ours(resource):
-            context = _effective(resource), specimen_of_group(" ".join(_names(object_at(resource, "code"))))
-            for result in objects_at(resource, "result"):
-                self.reports[_address(text_at(result, "reference"))] = context
+                self.builder.person.set_birth(self._time(resource, "birthDate"))
+        elif self._may_be_ours(resource):
+            if kind == "Specimen":
+                time = self._time(object_at(resource, "collection"), "collectedDateTime", "collectedPeriod")
+                specimen = specimen_in(" ".join(_names(object_at(resource, "type"))))
+                self.contexts.update(dict.fromkeys(addresses, _Context(time, specimen)))
+            members = objects_at(resource, "result") + objects_at(resource, "hasMember")
+            if members:
+                panel = specimen_of_group(" ".join(_names(object_at(resource, "code"))))
+                context = _Context(self._time(resource, *_EFFECTIVE), panel, tuple(addresses))
+                self.contexts.update({_address(text_at(member, "reference")): context for member in members})
+
+    def _may_be_ours(self, resource: Json) -> bool:
+        """Keeps memory bounded in an export of many patients."""
+        return self.is_ours(resource) or self._patient(resource) not in self.roster.ids
+
+    def _inherited(self, addresses: Iterable[str]) -> _Context:
+        """The time and specimen of the nearest panel or report that gives them."""
+        time, specimen = None, ""
+        for _ in range(_PANEL_DEPTH):
+            context = next((self.contexts[address] for address in addresses if address in self.contexts), _Context())
+            time, specimen, addresses = time or context.time, specimen or context.specimen, context.parent
+        return _Context(time, specimen)
 
     def _patient(self, resource: Json) -> str:
         subject = object_at(resource, "subject") or object_at(resource, "patient")
@@ -147,13 +167,12 @@ class _Reader:
         return not patient or self.roster.admits(patient)
 
     def add_observation(self, observation: Json, url: str) -> None:
-        report = self.reports.get(f"Observation/{text_at(observation, 'id')}") or self.reports.get(_address(url) or "?")
-        time, panel = report or (None, "")
-        time = _effective(observation) or time
-        if time is None and (time := _time(observation, "issued")):
+        sample = self._inherited([_address(text_at(observation, "specimen", "reference")) or "?"])
+        panel = self._inherited(_addresses(observation, url))
+        time = self._time(observation, *_EFFECTIVE) or sample.time or panel.time
+        if time is None and (time := self._time(observation, "issued")):
             self.builder.skipped.remark("Observation", "some have no time of collection; their time of issue is used")
-        specimen = self.specimens.get(_address(text_at(observation, "specimen", "reference")))
-        specimen = specimen or specimen_in(text_at(observation, "specimen", "display")) or panel
+        specimen = sample.specimen or specimen_in(text_at(observation, "specimen", "display")) or panel.specimen
         components = objects_at(observation, "component")
         if components:
             specimen = specimen or specimen_of_group(" ".join(_names(object_at(observation, "code"))))
@@ -191,7 +210,7 @@ class _Reader:
         if not is_active or _codes(condition.get("verificationStatus")) & _UNCONFIRMED or not _names(concept):
             return self.builder.skip(Test("Condition"), "not recorded as a named, active and confirmed diagnosis")
         codes = [c for c in objects_at(concept, "coding") if "icd10" in text_at(c, "system").lower().replace("-", "")]
-        time = _time(condition, "onsetDateTime", "onsetPeriod", "recordedDate")
+        time = self._time(condition, "onsetDateTime", "onsetPeriod", "recordedDate")
         icd10 = text_at(codes[0], "code") if codes else None
         return self.builder.add_condition(Condition(name=_names(concept)[0], icd10=icd10, time=time))
 
@@ -201,9 +220,9 @@ def read_fhir(documents: Callable[[], Iterable[Any]], builder: Builder, roster: 
     reader = _Reader(builder, roster)
     subjects = set()
     for resource, url in (found for document in documents() for found in _resources(document)):
-        if text_at(resource, "resourceType") in _CONTEXT:
+        if text_at(resource, "resourceType") in _CONTEXT or "hasMember" in resource:
             reader.learn(resource, url)
-        elif "subject" in resource:
+        if text_at(resource, "subject", "reference"):
             subjects.add(_address(text_at(resource, "subject", "reference")))
     patient_count = len({reader.patient_ids.get(address, address) for address in subjects} | set(roster.ids))
     unread: Counter[str] = Counter()

@@ -67,7 +67,7 @@ def _text_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             if reader.line_num > start and any(separator in cell and _DATED_LINE.search(cell) for cell in cells):
                 raise csv.Error
             start = reader.line_num + 1
-            yield Row([clean(cell) for cell in cells], not last_line.endswith("\n"))
+            yield Row([clean(cell[: limits.CELL_CHARACTERS]) for cell in cells], not last_line.endswith("\n"))
     except csv.Error:
         raise RecordError(f'line {start} has a quote (") that is never closed, or a huge cell; correct it') from None
 
@@ -86,7 +86,7 @@ def object_grid(objects: Iterable[Json], headings: list[str]) -> Grid:
     """Flat JSON objects, one a row."""
     _check_width(len(headings))
     rows = (Row([as_text(item.get(heading)) for heading in headings]) for item in objects)
-    return Grid(chain([Row([clean(heading) for heading in headings])], rows))
+    return Grid(chain([Row([as_text(heading) for heading in headings])], rows))
 
 
 def _cell_text(cell: Any, formula: Any) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits
 from cotc_graph_agent.records.builder import QUALITATIVE, Builder
-from cotc_graph_agent.records.dates import plain_date
+from cotc_graph_agent.records.dates import DateReader, plain_date
 from cotc_graph_agent.records.names import LOINC, Test, find_analyte
 from cotc_graph_agent.records.people import Roster
 from cotc_graph_agent.records.series import Reading, Standing
@@ -29,7 +29,7 @@ class _Segment:
     unended: bool = False
 
     def repeats(self, number: int) -> list[list[str]]:
-        text = self.fields[number] if number < len(self.fields) else ""
+        text = self.fields[number][: 4 * limits.CELL_CHARACTERS] if number < len(self.fields) else ""
         return [[self._plain(part) for part in repeat.split(self.marks[1])] for repeat in text.split(self.marks[2])]
 
     def parts(self, number: int) -> list[str]:
@@ -120,10 +120,10 @@ def _unit(result: _Segment) -> str:
     )
 
 
-def _add_result(result: _Segment, order: _Order, builder: Builder, numbers: NumberReader) -> None:
+def _add_result(result: _Segment, order: _Order, builder: Builder, dates: DateReader, numbers: NumberReader) -> None:
     unit, status, kind = _unit(result), result.text(_STATUS_FIELD).upper(), result.text(2).upper()
     test = _test(result, order.specimen, unit)
-    time = plain_date(result.text(14)) or plain_date(order.time)
+    time = dates.read(result.text(14)) or dates.read(order.time)
     if result.unended and len(result.fields) < 8:
         builder.skip(test, "the message is cut short in this result")
     elif status in _WITHDRAWN and time:
@@ -139,7 +139,7 @@ def _add_result(result: _Segment, order: _Order, builder: Builder, numbers: Numb
 
 
 def read_hl7(source: Source, builder: Builder, roster: Roster) -> None:
-    numbers = NumberReader(builder.options.decimal)
+    dates, numbers = DateReader(builder.options.date_order), NumberReader(builder.options.decimal)
     orders = []
     for order in _orders(source, builder, roster):
         orders += [order] if order.results else []
@@ -152,4 +152,4 @@ def read_hl7(source: Source, builder: Builder, roster: Roster) -> None:
             builder.skipped.add("OBX", "names no patient, in a file of several", len(order.results))
             continue
         for result in order.results:
-            _add_result(result, order, builder, numbers)
+            _add_result(result, order, builder, dates, numbers)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property, lru_cache
+from itertools import takewhile
 from typing import Literal
 
 from cotc_graph_agent.errors import RecordError
@@ -28,8 +29,17 @@ class Layout:
     roles: dict[str, int]
     results: list[int]  # the columns that hold results
     companions: dict[int, dict[str, int]] = field(default_factory=dict)  # a result column's own unit or range
-    unread: list[int] = field(default_factory=list)  # columns of numbers that have no role
+    unread: list[int] = field(default_factory=list)  # columns with no role that might matter
     has_header: bool = True
+
+    @cached_property
+    def patient_columns(self) -> list[int]:
+        """An id alone tells patients apart, but a name may be split over several columns."""
+        if "patient" not in self.roles:
+            return []
+        named = [column for column, heading in enumerate(self.headings) if role_of(heading) == "patient"]
+        parts = [column for column in named if "name" in squash(self.headings[column])]
+        return parts if self.roles["patient"] in parts else [self.roles["patient"]]
 
 
 @cache
@@ -51,6 +61,7 @@ def is_written_date(text: str) -> bool:
     return is_date(text) and not is_result(text)
 
 
+@lru_cache(maxsize=8192)
 def role_of(heading: str) -> str:
     if len(heading) > 60:
         return ""
@@ -93,7 +104,7 @@ class _Body:
         return [column for column in columns if self.share(column, test) >= share]
 
 
-def _is_value(text: str) -> bool:
+def is_value(text: str) -> bool:
     return is_result(text) or grade(text) is not None
 
 
@@ -153,7 +164,7 @@ def _long(headings: Cells, roles: dict[str, int], body: _Body) -> Layout | None:
     for role, test in by_content.items():
         if role not in roles and (found := body.holding(_free(headings, roles), test)):
             roles[role] = found[0]
-    numeric = body.holding(_free(headings, roles), _is_value, 0.5)
+    numeric = body.holding(_free(headings, roles), is_value, 0.5)
     if "value" not in roles:
         if len(numeric) != 1:
             return None
@@ -162,35 +173,44 @@ def _long(headings: Cells, roles: dict[str, int], body: _Body) -> Layout | None:
     twins = [column for column in values if squash(headings[column]) == squash(headings[roles["value"]])]
     if len({tuple(body.cells(column)) for column in twins}) > 1:
         raise RecordError(f"two columns are headed {headings[twins[0]]!r}; rename or remove the one not to be read")
+    identifiers = [c for c, heading in enumerate(headings) if is_identifier(heading) and c not in roles.values()]
+    unplaced = [] if "patient" in roles else [*_free(headings, roles), *identifiers]
+    varying = [column for column in unplaced if len(set(body.cells(column))) > 1]  # these might tell patients apart
     spare = [column for column in values if column != roles["value"]]
     companions = {roles["value"]: {"spare": spare[0]}} if spare else {}
-    return Layout("long", headings, roles, [roles["value"]], companions, unread=numeric)
+    return Layout("long", headings, roles, [roles["value"]], companions, unread=sorted({*numeric, *varying}))
 
 
 def _wide(headings: Cells, roles: dict[str, int], body: _Body) -> Layout | None:
     shared = {role: column for role, column in roles.items() if role not in _PER_TEST}
     layout = Layout("wide", headings, shared, [])
-    by_name: dict[str, int] = {}
+    free = {column for column in _free(headings, roles) if headings[column]}
+    by_name = {squash(split_unit(headings[column])[0]): column for column in sorted(free, reverse=True)}
+    nearest_date = None  # tables may stand side by side, each with its own dates
     for column, heading in enumerate(headings):
-        owner, _, suffix = re.sub(r"[ _]+", " ", heading).rpartition(" ")
-        if role_of(heading) in _PER_TEST and layout.results:
-            layout.companions.setdefault(layout.results[-1], {})[role_of(heading)] = column
-        elif squash(owner) in by_name and role_of(suffix) in (*_PER_TEST, "unused"):
-            layout.companions.setdefault(by_name[squash(owner)], {})[role_of(suffix)] = column
-        elif column in _free(headings, roles) and heading:
+        owner, _, suffix = heading.replace("_", " ").rpartition(" ")
+        role = role_of(heading)
+        if role in _PER_TEST and layout.results:
+            layout.companions[layout.results[-1]][role] = column
+        elif by_name.get(squash(owner), column) != column and role_of(suffix) in (*_PER_TEST, "date", "unused"):
+            layout.companions.setdefault(by_name[squash(owner)], {})[role_of(suffix)] = column  # "Glucose unit"
+        elif role == "date" and layout.results:
+            nearest_date = column
+        elif column in free:
             layout.results.append(column)
-            by_name[squash(heading)] = column
-        elif column not in roles.values() and role_of(heading) != "unused" and body.share(column, is_result):
+            own = layout.companions.setdefault(column, {})
+            own.update({} if nearest_date is None or "date" in own else {"date": nearest_date})
+        elif column not in roles.values() and (body.share(column, is_result) or is_identifier(heading)):
             layout.unread.append(column)
-    return layout if layout.results and ("date" in roles) else None
+    return layout if layout.results else None
 
 
 def _across(headings: Cells, roles: dict[str, int], body: _Body) -> Layout | None:
     dated = [column for column, heading in enumerate(headings) if is_date(heading)]
     others = [column for column, heading in enumerate(headings) if column not in dated]
-    if not dated or any(is_test_name(headings[column]) or _is_value(headings[column]) for column in others):
+    if not dated or any(is_test_name(headings[column]) or is_value(headings[column]) for column in others):
         return None
-    if body.holding(dated, is_written_date) or not body.holding(dated, _is_value, 0.3):
+    if body.holding(dated, is_written_date) or not body.holding(dated, is_value, 0.3):
         return None
     if roles.get("date") == 0:  # the corner cell labels the row of dates
         del roles["date"]
@@ -206,17 +226,22 @@ def _across(headings: Cells, roles: dict[str, int], body: _Body) -> Layout | Non
     return Layout("across", headings, roles, dated, unread=body.holding(rest, is_result, 0.5))
 
 
+def _is_heading_row(row: Cells) -> bool:
+    roles = {role_of(cell) for cell in row}
+    names_columns = {"test", "value"} <= roles or ("date" in roles and sum(map(bool, row)) > 1)
+    return names_columns and not any(is_result(cell) or is_date(cell) for cell in row)
+
+
 def find_layout(headings: Cells, rows_below: list[Cells]) -> Layout | None:
     """The table that this row heads, if it is a heading row."""
     if sum(map(bool, headings)) < 2 and not any(map(is_date, headings[1:])):
         return None
-    body, roles = _Body(rows_below), _roles(headings)
+    same_table = takewhile(lambda row: not (row and _is_heading_row(row)), rows_below)
+    body, roles = _Body(list(same_table)), _roles(headings)
     if any(is_date(cell) for cell in headings):
         return _across(headings, roles, body)
     if any(map(is_result, headings)):
         return None
-    if not roles.keys() & {"date", "test", "value"} and rows_below and len(_roles(rows_below[0])) > 1:
-        return None  # group names above the true headings
     _settle_dates(headings, roles, body)
     _settle_tests(headings, roles, body)
     if "id" in roles:
@@ -224,7 +249,8 @@ def find_layout(headings: Cells, rows_below: list[Cells]) -> Layout | None:
     if "specimen" in roles and not body.share(roles["specimen"], specimen_in):
         del roles["specimen"]
     if "test" not in roles:
-        return _wide(headings, roles, body) if "date" in roles and body.share(roles["date"], is_date) else None
+        is_dated = "date" in roles and (body.share(roles["date"], is_date) or any(map(is_test_name, headings)))
+        return _wide(headings, roles, body) if is_dated else None
     return _long(headings, roles, body) if "date" in roles or "value" in roles else None
 
 

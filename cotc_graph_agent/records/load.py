@@ -87,7 +87,9 @@ def _read_file(source: Source, builder: Builder, roster: Roster) -> None:
         return _read_json(source, builder, roster)
     if re.search(r"(?:\A|[\r\n\x0b])(?:MSH|FHS|BHS)\W\W\W", start[:2000]):
         return read_hl7(source, builder, roster)
-    if re.match(r"<[?!a-zA-Z]", start):
+    if start.startswith("labevent_id,"):
+        raise RecordError("MIMIC-IV's labevents gives tests only by number; pass the folder that holds it")
+    if re.match(r"<(?:[?!]|html|table|[A-Z]\w+[ >])", start):
         raise RecordError("it is XML or HTML, which cannot be read; export the results as CSV, xlsx or FHIR JSON")
     return read_table([text_grid(source)], builder, roster)
 
@@ -108,6 +110,10 @@ def _read(content: Source | Path | list[Source], builder: Builder, roster: Roste
     roster.check()
 
 
+def _patients_first(file: Path) -> tuple[bool, str]:
+    return "patient" not in file.name.casefold(), file.name
+
+
 def _input(source: PathLike) -> _Input:
     if not isinstance(source, str | os.PathLike):
         raise RecordError(f"expected a path, not a {type(source).__name__}; for content, use parse_record or as_record")
@@ -121,7 +127,11 @@ def _input(source: PathLike) -> _Input:
             return _Input(path.name, Source.from_pipe(path))
         if is_mimic(path):
             return _Input(path.name, path)
-        files = [Source.from_path(file, None) for file in sorted(path.iterdir()) if _FHIR_FILE.fullmatch(file.name)]
+        files = [
+            Source.from_path(file, None)
+            for file in sorted(path.iterdir(), key=_patients_first)
+            if _FHIR_FILE.fullmatch(file.name)
+        ]
     except RecordError:
         raise
     except (OSError, ValueError, RuntimeError) as error:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property, lru_cache
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records.builder import QUALITATIVE, Builder
 from cotc_graph_agent.records.dates import plain_date
 from cotc_graph_agent.records.model import Record
-from cotc_graph_agent.records.names import Test
+from cotc_graph_agent.records.names import Test, is_blood_pressure
 from cotc_graph_agent.records.people import Roster
 from cotc_graph_agent.records.series import Reading
 from cotc_graph_agent.records.source import Source
@@ -53,15 +54,23 @@ class _Table:
         self._lock = threading.Lock()
 
     def rows(self) -> Iterator[Row]:
-        reader = csv.reader(self._source.lines())
+        lines = self._source.lines()
         try:
+            first = next(lines, "")
+            separator = max(",;\t", key=first.count)
+            reader = csv.reader(chain([first], lines), delimiter=separator, skipinitialspace=True)
             header = [name.strip().casefold() for name in next(reader, [])]
             if missing := [name for name in self._columns if name not in header]:
                 raise RecordError(f"it lacks the column {missing[0]}; give MIMIC-IV's tables as published")
             pick = itemgetter(*map(header.index, self._columns))
-            for row in filter(any, reader):
+            ids = [header.index(name) for name in self._columns if name.endswith("id")]
+            for row in reader:
+                if not any(map(str.strip, row)):
+                    continue
                 if len(row) != len(header):
                     raise RecordError(f"line {reader.line_num} is cut short or damaged; download it again")
+                for column in ids:  # pandas writes 50912.0 once a column has a blank
+                    row[column] = row[column].removesuffix(".0").replace(",", "")
                 yield pick(row)
         except csv.Error:
             raise RecordError(f"{self._source.name}: line {reader.line_num} is damaged; download it again") from None
@@ -159,7 +168,7 @@ def _add_person(folder: Path, patient: str, builder: Builder) -> None:
 def mimic_patients(folder: Path) -> list[str]:
     if _find(folder, "patients"):
         return sorted(_table(folder, "patients").by_key)
-    return sorted({row[0] for row in _table(folder, "labevents").rows()})
+    return sorted({row[0] for row in _table(folder, "labevents").rows() if row[0]})
 
 
 def read_mimic(folder: Path, builder: Builder, roster: Roster) -> None:
@@ -173,7 +182,7 @@ def read_mimic(folder: Path, builder: Builder, roster: Roster) -> None:
     _add_labs(folder, labs, builder)
     _add_person(folder, patient, builder)
     for _, day, name, text in _table(folder, "omr").rows_of(patient) if _find(folder, "omr") else []:
-        builder.add_printed(Test(name), plain_date(day), clean(text))
+        builder.add_printed(Test(name), plain_date(day), clean(text), "mmHg" if is_blood_pressure(name) else "")
 
 
 def mimic_admissions(folder: str | os.PathLike[str]) -> Iterator[Admission]:

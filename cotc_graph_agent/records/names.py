@@ -11,6 +11,7 @@ from cotc_graph_agent.records.vocabulary import english, meaning, phrases, speci
 
 LOINC = re.compile(r"\d{1,7}-\d")
 _LOINC_DETAIL = re.compile(r"\[[^\[\]]*/[^\[\]]*\]|\[(?:entitic \w+|ratio|volume fraction)\]|\bby .*", re.IGNORECASE)
+_UNIT_WORDS = 5
 _PARTS = re.compile(r"[()\[\]/,]| - ")
 _BRACKETED = re.compile(r"(.+?)\s*[(\[](.+)[)\]]")
 
@@ -24,7 +25,7 @@ class Test(NamedTuple):
     mimic: str = ""
 
 
-def _without_filler(name: str) -> list[str]:
+def telling_words(name: str) -> list[str]:
     return [word for word in words(name) if word not in word_set("names", "filler")]
 
 
@@ -50,7 +51,7 @@ def _by_code() -> dict[str, Analyte]:
 
 
 def _exactly(name: str) -> list[Analyte]:
-    keys = [*_spellings(list(words(name))), *_spellings(_without_filler(name))]
+    keys = [*_spellings(list(words(name))), *_spellings(telling_words(name))]
     return next((_by_name()[key] for key in keys if key in _by_name()), [])
 
 
@@ -63,7 +64,7 @@ def _named(name: str) -> list[Analyte]:
     if found := _exactly(name) or _exactly(_LOINC_DETAIL.sub(" ", name)):
         return found
     # "ALT (SGPT)" says one thing twice; "Calcium (ionised)" and "Cholesterol/HDL" do not.
-    parts = [_exactly(english(part.strip())) for part in _PARTS.split(name) if _without_filler(part)]
+    parts = [_exactly(english(part.strip())) for part in _PARTS.split(name) if telling_words(part)]
     return [analyte for analyte in parts[0] if all(analyte in part for part in parts)] if parts else []
 
 
@@ -97,8 +98,21 @@ def find_analyte(test: Test, unit: str = "") -> Analyte | None:
         candidates = _candidates(test.name, specimen)
     if not candidates or not spelling(unit):
         return candidates[0] if candidates else None
-    siblings = [found for word in phrases("names", "by_unit") for found in _candidates(f"{test.name} {word}", specimen)]
-    return next((analyte for analyte in [*candidates, *siblings] if conversion(analyte, unit)), candidates[0])
+    candidates += _siblings(test.name, specimen)
+    return next((analyte for analyte in candidates if conversion(analyte, unit)), candidates[0])
+
+
+def _siblings(name: str, specimen: str) -> list[Analyte]:
+    return [found for word in phrases("names", "by_unit") for found in _candidates(f"{name} {word}", specimen)]
+
+
+@lru_cache(maxsize=8192)
+def needs_unit(test: Test) -> bool:
+    """Whether only a unit can say which test is meant: "Neutrophils" may be a count or a percentage."""
+    if test.mimic or any(code in _by_code() for code in test.loinc):
+        return False
+    specimen = specimen_of(test, "")
+    return len({analyte.key for analyte in [*_candidates(test.name, specimen), *_siblings(test.name, specimen)]}) > 1
 
 
 def unknown_label(test: Test, unit: str) -> str:
@@ -115,7 +129,7 @@ def split_unit(heading: str) -> tuple[str, str]:
     """The name and unit in "Creatinine (mg/dL)", "Weight, kg" or "glucose_mmol_l"."""
     if (bracketed := _BRACKETED.fullmatch(heading)) and is_unit(bracketed[2]) and bracketed[2] not in ("S", "F", "M"):
         return bracketed[1], bracketed[2]
-    for gap in reversed(list(re.finditer(r"[ ,_]+(?:in )?|\s*[(\[]", heading))):
+    for gap in reversed(list(re.finditer(r"[ ,_]+(?:in )?|\s*[(\[]", heading))[-_UNIT_WORDS:]):
         name, unit = heading[: gap.start()], heading[gap.end() :].rstrip(")]")
         unit = unit if is_unit(unit) else re.sub(r"[ _](?:per[ _])?", "/", unit)
         analyte = find_analyte(Test(english(name)), unit) if is_unit(unit) else None

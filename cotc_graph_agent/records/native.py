@@ -10,14 +10,14 @@ from pydantic import ValidationError
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.knowledge.analytes import load_analytes
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import Builder, fold
+from cotc_graph_agent.records.builder import Builder, fold, tidy_name
 from cotc_graph_agent.records.dates import YEARS, DateReader
 from cotc_graph_agent.records.documents import Json, as_text, objects_at, text_at
 from cotc_graph_agent.records.model import Point, Record, Series
 from cotc_graph_agent.records.names import Test, find_analyte
 from cotc_graph_agent.records.series import HIGHEST_GRADE, UNKNOWN_TEST
 from cotc_graph_agent.records.values import LabRange, NumberReader
-from cotc_graph_agent.records.vocabulary import grade, meaning
+from cotc_graph_agent.records.vocabulary import clean, grade, meaning
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SHAPE = '{"series": [{"key": "creatinine", "unit": "mg/dL", "points": [{"time": "2024-01-31", "value": 1.1}]}]}'
@@ -34,7 +34,7 @@ def _validated(document: Json) -> Record:
 
 
 def _outline(document: Json) -> Record:
-    """The record without its points, which are read one by one so that a bad one costs only itself."""
+    """The record without its points and dates, which are read one by one so that a bad one costs only itself."""
     outline = {key: value for key, value in document.items() if value is not None}
     if isinstance(outline.get("sex"), str):
         outline["sex"] = meaning("sex", outline["sex"]) or outline["sex"] or None
@@ -42,6 +42,10 @@ def _outline(document: Json) -> Record:
         outline["age"] = str(outline["age"])
     if isinstance(outline.get("series"), list):
         outline["series"] = [_series_outline(series) for series in outline["series"]]
+    if isinstance(outline.get("conditions"), list):
+        outline["conditions"] = [
+            item | {"time": None} if isinstance(item, dict) else item for item in outline["conditions"]
+        ]
     return _validated(outline)
 
 
@@ -66,13 +70,17 @@ def _add_point(builder: Builder, series: Series, point: Json, time: datetime | N
             return builder.add_grade(series.key, time, severity)
     name = series.key
     if not find_analyte(Test(name), series.unit) and find_analyte(Test(series.label), series.unit):
-        builder.skipped.remark(name, f"read by its key; if it is {series.label}, make that the key")
+        builder.skipped.remark(
+            tidy_name(name), f"read by its key; if it is {tidy_name(series.label)}, make that the key"
+        )
     limits_given = LabRange(numbers.number(text_at(point, "low")), numbers.number(text_at(point, "high")))
     return builder.add_printed(Test(name), time, text, series.unit, limits_given, numbers=numbers)
 
 
 def read_native(document: Json, builder: Builder) -> None:
     outline = _outline(document)
+    if any(not isinstance(document.get(key) or [], list) for key in ("series", "conditions")):
+        raise RecordError(f"`series` and `conditions` must be lists. A record looks like {_SHAPE}")
     points = [objects_at(series, "points") for series in objects_at(document, "series")]
     dates, numbers = DateReader(builder.options.date_order), NumberReader(builder.options.decimal)
     for point in (point for some in points for point in some):
@@ -81,17 +89,20 @@ def read_native(document: Json, builder: Builder) -> None:
     times = []
     for series, some in zip(outline.series, points, strict=True):
         if not some:
-            builder.skipped.remark(series.label[: limits.NAME_CHARACTERS], "has no points")
+            builder.skipped.remark(tidy_name(series.label), "has no points")
         for point in some:
             times.append(dates.read(as_text(point.get("time"))))
             _add_point(builder, series, point, times[-1], numbers)
     builder.person.set_sex(outline.sex or "")
     if outline.age is not None:
         builder.person.ages.append((outline.age, max(filter(None, times), default=None)))
-    for condition in outline.conditions:
+    for condition, written in zip(outline.conditions, objects_at(document, "conditions"), strict=True):
+        condition.time = dates.read(text_at(written, "time"))
+        if text_at(written, "time") and not condition.time:
+            builder.skipped.remark("conditions", "a date could not be read; the diagnosis is kept without it")
         builder.add_condition(condition)
     for entry in outline.skipped:
-        builder.skipped.add(entry.item, entry.reason, entry.count)
+        builder.skipped.add(clean(entry.item), clean(entry.reason), entry.count)
 
 
 def _is_clean_series(series: Series, listed_unknown: set[str]) -> bool:
@@ -108,6 +119,7 @@ def _is_clean_series(series: Series, listed_unknown: set[str]) -> bool:
         return False
     return (
         bool(series.points)
+        and (series.key + series.label + series.unit).isprintable()
         and series.known == (series.key in load_analytes())
         and all(low <= p.value <= high and p.time.tzinfo is None and p.time.year in YEARS for p in series.points)
         and all(p.low is None or p.high is None or p.low < p.high for p in series.points)
@@ -121,7 +133,7 @@ def _is_clean(record: Record) -> bool:
         0 < len({(series.known, fold(series.key)) for series in record.series}) == len(record.series)
         and sum(len(series.points) for series in record.series) <= limits.RESULTS
         and all(_is_clean_series(series, listed_unknown) for series in record.series)
-        and not any(condition.time and condition.time.tzinfo for condition in record.conditions)
+        and all(c.name and c.name.isprintable() and not (c.time and c.time.tzinfo) for c in record.conditions)
     )
 
 

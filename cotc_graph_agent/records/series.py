@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 from cotc_graph_agent.knowledge.analytes import Analyte
 from cotc_graph_agent.records.model import Point, Series, Skipped
-from cotc_graph_agent.records.units import Conversion, conversion, infer_unit, is_plausible, ratio, spelling
+from cotc_graph_agent.records.units import (
+    UNITLESS,
+    Conversion,
+    conversion,
+    infer_unit,
+    is_plausible,
+    likelier_unit,
+    ratio,
+    spelling,
+)
 from cotc_graph_agent.records.values import Censoring
 
 HIGHEST_GRADE = 4
@@ -114,47 +123,67 @@ def _by_unit(readings: list[Reading]) -> dict[str, list[Reading]]:
 
 
 def _unit_for_bare(analyte: Analyte, groups: dict[str, list[Reading]], skipped: SkipList) -> str | None:
-    if not spelling(analyte.unit):
+    if len({*analyte.units.values()}) == 1:
         return analyte.unit
     bare = groups[""]
     highs = [reading.high for reading in bare if reading.high is not None]
     unit = infer_unit(analyte, [reading.value for reading in bare], highs, [unit for unit in groups if unit])
-    if unit is not None:
-        skipped.remark(analyte.name, f"no unit given; read as {unit}, the only one that fits")
+    if unit is not None and spelling(unit) != UNITLESS:
+        skipped.remark(analyte.name, f"no unit given; read as {unit}, the one usual unit that fits")
     return unit
 
 
-def known_series(analyte: Analyte, readings: list[Reading], user_unit: str | None, skipped: SkipList) -> Series:
-    """`user_unit` stands in where the record's own unit is missing, unknown or impossible."""
-    remedy = f"pass --unit {analyte.key}=UNIT ({', '.join(analyte.units)})"
+def _remedy(analyte: Analyte) -> str:
+    choices = {conversion: unit for unit, conversion in reversed(analyte.units.items())}
+    listed = [unit for unit in analyte.units if unit in choices.values()]
+    return f"pass --unit {analyte.key}=UNIT ({', '.join(listed)})"
+
+
+def _in_conventional_unit(
+    analyte: Analyte, readings: list[Reading], unit: str, user_unit: str | None, skipped: SkipList
+) -> list[Reading]:
+    """`user_unit` stands in where the record's own unit is unknown, or makes the values impossible."""
     users = conversion(analyte, user_unit) if user_unit else None
+    convert = conversion(analyte, unit) or users
+    if convert is None:
+        skipped.add(analyte.name, f"cannot convert the unit {unit}; {_remedy(analyte)}", len(readings))
+        return []
+    has_lab_range = any(reading.high is not None for reading in readings)  # which would vouch for the unit
+    if not has_lab_range and (likelier := likelier_unit(analyte, [reading.value for reading in readings], convert)):
+        if users is None:
+            reason = f"barely possible in {unit}, but normal in {likelier}; to say which, {_remedy(analyte)}"
+            skipped.add(analyte.name, reason, len(readings))
+            return []
+        convert = users
+    kept, impossible = [], []
+    for reading in readings:
+        if is_plausible(analyte, convert(reading.value)):
+            kept.append(reading.converted(convert))
+        elif users and is_plausible(analyte, users(reading.value)):
+            kept.append(reading.converted(users))
+            skipped.remark(analyte.name, f"impossible in {unit}; read as {user_unit}, as --unit says")
+        else:
+            impossible.append(reading.value)
+    if impossible:
+        reason = f"impossible value, such as {impossible[0]:g} {unit}; if the unit is wrong, {_remedy(analyte)}"
+        skipped.add(analyte.name, reason, len(impossible))
+    return kept
+
+
+def known_series(analyte: Analyte, readings: list[Reading], user_unit: str | None, skipped: SkipList) -> Series:
     kept = [reading for reading in readings if reading.standing == Standing.WITHDRAWN]
     groups = _by_unit([reading for reading in readings if reading.standing != Standing.WITHDRAWN])
     for written, group in groups.items():
-        unit = written or user_unit or _unit_for_bare(analyte, groups, skipped)
-        convert = (None if unit is None else conversion(analyte, unit)) or users
-        if convert is None:
-            problem = (
-                f"cannot convert the unit {written}" if written else "no unit given, and the values do not show it"
-            )
-            skipped.add(analyte.name, f"{problem}; {remedy}", len(group))
-            continue
-        for reading in group:
-            if is_plausible(analyte, convert(reading.value)):
-                kept.append(reading.converted(convert))
-            elif users and is_plausible(analyte, users(reading.value)):
-                kept.append(reading.converted(users))
-                skipped.remark(analyte.name, f"impossible in {unit}; read as {user_unit}, as --unit says")
-            else:
-                shown = f"{reading.value:g} {unit or ''}".strip()
-                skipped.add(analyte.name, f"impossible value {shown}; correct it, or if the unit is wrong, {remedy}")
+        if unit := written or _unit_for_bare(analyte, groups, skipped):
+            kept += _in_conventional_unit(analyte, group, unit, user_unit, skipped)
+        else:
+            skipped.add(analyte.name, f"no unit given, and the values do not show it; {_remedy(analyte)}", len(group))
     points = _points(analyte.name, kept, skipped, analyte)
     return Series(key=analyte.key, label=analyte.name, unit=analyte.unit, known=True, points=points)
 
 
-def unknown_series(label: str, readings: list[Reading], user_unit: str | None, skipped: SkipList) -> Iterator[Series]:
+def unknown_series(label: str, readings: list[Reading], skipped: SkipList) -> Iterator[Series]:
     """Units that differ only in scale are joined. Any others make separate series, so that no false trend appears."""
-    readings = [reading if spelling(reading.unit) else reading._replace(unit=user_unit or "") for reading in readings]
     joined: dict[str, list[Reading]] = {}
     for unit, group in sorted(_by_unit(readings).items(), key=lambda entry: (-len(entry[1]), entry[0])):
         target = next((other for other in joined if ratio(unit, other)), unit)

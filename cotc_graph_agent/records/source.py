@@ -105,14 +105,16 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line with its end, so that a last line without one can be seen to be cut."""
-        encoding = self.encoding  # finding it also checks the size
+        if self.limit:  # a quick pass, so that a huge file is refused before any of it is parsed
+            ends = sum(max(chunk.count(b"\n"), chunk.count(b"\r")) for chunk in self._chunks(self.limit))
+            if ends > limits.LINES:
+                raise RecordError(f"it is over {limits.LINES:,} lines; give a part of it")
+        encoding = self.encoding
         with self._open() as stream:
             reader = io.TextIOWrapper(stream, encoding, errors="replace")
             for number, line in enumerate(iter(lambda: reader.readline(limits.LINE_CHARACTERS), ""), 1):
                 if len(line) == limits.LINE_CHARACTERS:
                     raise RecordError(f"line {number} is over {len(line):,} characters long; check the export")
-                if self.limit and (number > limits.LINES or stream.tell() > self.limit):
-                    raise RecordError(f"it is over {limits.LINES:,} lines or too large; give a part of it")
                 yield "\n" if line.startswith("```") else line.lstrip("\ufeff").replace("\0", "").replace("\x1a", "")
 
 

@@ -8,19 +8,29 @@ from itertools import islice, pairwise
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import Builder
+from cotc_graph_agent.records.builder import NO_DATE, Builder
 from cotc_graph_agent.records.dates import DateReader, clock, is_date
 from cotc_graph_agent.records.grid import Grid, Row
-from cotc_graph_agent.records.layout import Cells, Layout, find_layout, headless_layout, is_written_date, role_of
+from cotc_graph_agent.records.layout import (
+    Cells,
+    Layout,
+    find_layout,
+    headless_layout,
+    is_test_name,
+    is_value,
+    is_written_date,
+    role_of,
+)
 from cotc_graph_agent.records.names import LOINC, Test, split_unit
 from cotc_graph_agent.records.people import Roster
 from cotc_graph_agent.records.series import Standing
 from cotc_graph_agent.records.units import is_unit, spelling
-from cotc_graph_agent.records.values import LabRange, NumberReader, censoring, is_missing, is_result
-from cotc_graph_agent.records.vocabulary import grade, meaning, specimen_in, specimen_of_group
+from cotc_graph_agent.records.values import LabRange, NumberReader, censoring, is_missing
+from cotc_graph_agent.records.vocabulary import meaning, specimen_in, specimen_of_group
 
 _LOOKAHEAD = 60  # rows that show what a column holds
 _LONGEST_PREAMBLE = 100
+_ROWS_NAMED = 20
 _DETAILS = ("patient", "name", "sex", "age", "birth", "date", "specimen")
 _STANDINGS = {"corrected": Standing.CORRECTED, "preliminary": Standing.PRELIMINARY}
 Entry = dict[str, str]  # one result's cells, by role
@@ -43,9 +53,13 @@ def _details(cells: Cells) -> Entry:
     for label, value in zip(parts[::2], parts[1::2], strict=False):
         role = role_of(label)
         if role in _DETAILS and not role_of(value) and (role != "date" or is_date(value)):
-            found["patient" if role == "name" else role] = value
+            found["patient" if role == "name" else role] = specimen_in(value) if role == "specimen" else value
             found.setdefault("label", label.casefold() if role in ("patient", "name") else "")
     return found
+
+
+def _is_data(cells: Cells) -> bool:
+    return any(map(is_value, cells)) and (any(map(is_written_date, cells)) or any(map(is_test_name, cells)))
 
 
 def _pick(cells: Cells, roles: dict[str, int]) -> Entry:
@@ -63,50 +77,63 @@ class _Scan:
         self.section = specimen_of_group(grid.title)
         self.column_details: dict[int, Entry] = {}
         self.previous: Cells = []
+        self.number = 0
+        self.heading_rows = 0
         self.width = 0
         self.is_ragged = False
 
     def run(self) -> bool:
-        for number, (row, ahead) in enumerate(_with_lookahead(self.grid.rows)):
+        for row, ahead in _with_lookahead(self.grid.rows):
+            self.number += 1
             if any(cell.strip("-:= ") for cell in row.cells):
                 self._take(row, ahead)
                 self.previous = row.cells
-            if self.layout is None and number > _LONGEST_PREAMBLE:
+            if self.layout is None and self.number > _LONGEST_PREAMBLE:
                 break
         return self.layout is not None
 
     def _take(self, row: Row, ahead: Iterable[Row]) -> None:
         cells, layout = row.cells, self.layout
-        has_results = layout is not None and any(
-            is_result(cell) or grade(cell) is not None for cell in (cells[c] for c in layout.results if c < len(cells))
-        )
-        could_be_heading = not has_results and (not layout or role_of(cells[0]) or any(map(is_written_date, cells[1:])))
         if layout and (cells == layout.headings or self._take_column_details(layout, cells)):
             return
-        if could_be_heading or (not has_results and sum(bool(role_of(cell)) for cell in cells) > 1):
-            below = [later.cells for later in ahead]
-            found = find_layout(cells, below)
-            if not found and not layout and any(map(is_result, cells)) and any(map(is_written_date, cells)):
-                found = headless_layout([cells, *below])
-            if found and (not layout or found.shape == "across" or any(role_of(cell) for cell in cells)):
-                self._begin(found, below)
-                if found.has_header:
-                    return
-                layout, has_results = found, True
+        has_results = layout is not None and any(is_value(cells[c]) for c in layout.results if c < len(cells))
+        if not has_results and (found := self._layout_from(cells, ahead)):
+            self._begin(found, [later.cells for later in ahead])
+            if found.has_header:
+                return
+            layout, has_results = found, True
         is_dated = layout is not None and is_date(_pick(cells, layout.roles).get("date", ""))
-        if not (has_results and (is_dated or not cells[0].endswith(":"))) and self._take_aside(cells, is_dated):
-            return
-        if layout:
+        is_labelled = cells[0].endswith(":") or role_of(cells[0]) == "patient"  # as in "MRN,12345"
+        is_result_row = has_results and (is_dated or not is_labelled)
+        if (is_result_row or not self._take_aside(cells, is_dated)) and layout:
             self._take_results(layout, row)
+
+    def _layout_from(self, cells: Cells, ahead: Iterable[Row]) -> Layout | None:
+        """The table that starts at this row, if one does."""
+        if any(":" in cell for cell in cells) and _details(cells):
+            return None
+        if self.layout:  # a further table must announce itself
+            has_headings = role_of(cells[0]) or sum(bool(role_of(cell)) for cell in cells) > 1
+            has_dates = self.layout.shape == "across" and any(map(is_written_date, cells[1:]))
+            if not has_headings and not has_dates:
+                return None
+        self.heading_rows += 1
+        if self.heading_rows > limits.TABLES:
+            raise RecordError(f"it has over {limits.TABLES:,} heading rows; give one table")
+        below = [later.cells for later in ahead]
+        found = find_layout(cells, below)
+        return headless_layout([cells, *below]) if not (found or self.layout) and _is_data(cells) else found
 
     def _begin(self, layout: Layout, below: list[Cells]) -> None:
         self.layout, self.column_details = layout, {}
         widths = [len(cells) for cells in below if any(cells)]
         self.width = max(len(layout.headings), min(widths, default=0))  # every row may end with a separator
         if "date" in layout.roles:
+            self.above.pop("date", None)  # the report's date is not that of a row that lacks one
             self.table.dates.see_heading(layout.headings[layout.roles["date"]])
         for column in layout.unread:
-            self.table.builder.skipped.remark(f"column {column + 1}", "holds numbers, but its heading names no result")
+            reason = "not read; if it tells patients apart, head it `patient`, and if it holds results, rename it"
+            self.table.builder.skipped.remark(f"column {column + 1} {layout.headings[column][:40]}".strip(), reason)
         if layout.shape == "wide" and len(self.previous) > 1 and any(self.previous[1:]):
             group = self.section = ""  # a row of group names, each over the columns up to the next
             for column, title in enumerate(self.previous + [""] * len(layout.headings)):
@@ -144,17 +171,18 @@ class _Scan:
         self.section = specimen_of_group(filled[0]) if len(filled) == 1 else self.section
         if self.layout:
             self.table.builder.skipped.add("rows", "a title or a note, with no result")
+        elif _is_data(cells):
+            self.table.builder.skipped.add("rows", "results above the first heading row; put a heading row over them")
         return True
 
-    def _damage(self, row: Row) -> str:
+    def _damage(self, layout: Layout, row: Row) -> str:
         cells = row.cells
-        if len(cells) > self.width:
-            split_number = any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(cells))
-            if any(cells[self.width :]) or (split_number and self.grid.separator == ","):
-                return "more cells than headings; put quotes around any value that holds the separator"
-        elif any(cells[len(self.layout.headings) :] if self.layout else ()):
+        split_number = self.grid.separator == "," and any(
+            a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(cells)
+        )
+        if any(cells[len(layout.headings) :]) or (len(cells) > self.width and split_number):
             return "more cells than headings; put quotes around any value that holds the separator"
-        elif len(cells) < self.width:
+        if len(cells) < self.width:
             if self.grid.separator == " " or (row.unended and not self.is_ragged):
                 return "fewer cells than headings; the row may be cut short"
             self.is_ragged = True
@@ -162,13 +190,17 @@ class _Scan:
 
     def _take_results(self, layout: Layout, row: Row) -> None:
         cells = row.cells
-        shared = {"section": self.section, **self.above, **_pick(cells, layout.roles)}
-        if damage := self._damage(row):
-            self.table.keep(shared | {"damage": damage, "test": shared.get("test", "") if cells[2:] else ""})
+        shared = {"section": self.section, "row": str(self.number), **self.above, **_pick(cells, layout.roles)}
+        if patient := " ".join(cells[column] for column in layout.patient_columns if column < len(cells)).strip():
+            shared["patient"] = patient
+        if damage := self._damage(layout, row):
+            self.table.keep(shared | {"damage": damage})
             return
         for column in layout.results:
             heading = layout.headings[column]
-            entry = shared | self.column_details.get(column, {}) | _pick(cells, layout.companions.get(column, {}))
+            own = layout.companions.get(column, {})
+            entry = shared | ({"date": ""} if "date" in own else {}) | self.column_details.get(column, {})
+            entry |= _pick(cells, own)
             entry["value"] = (cells[column] if column < len(cells) else "") or entry.get("spare", "")
             if layout.shape == "long":
                 entry.setdefault("unit", split_unit(heading)[1])
@@ -186,14 +218,17 @@ class _Table:
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
         self.numbers = NumberReader(builder.options.decimal, point_is_usual=separator != ";")
         self._kept: list[Entry] = []
+        self._rows_skipped = 0
         self._ages: list[tuple[float, datetime | None]] = []
 
     def keep(self, entry: Entry) -> None:
         for role in ("date", "birth"):
             self.dates.see(entry.get(role, ""))
         for role in ("value", "range", "low", "high"):
-            self.numbers.see(entry.get(role, ""))
-        if "patient" not in entry or self.roster.admits(entry["patient"]):
+            self.numbers.see(entry.get(role, ""), is_range=role == "range")
+        if meaning("values", entry.get("patient", "")) == "summary" and not is_date(entry.get("date", "")):
+            self.builder.skip_item("rows", "a summary of other rows")
+        elif "patient" not in entry or self.roster.admits(entry["patient"]):
             self._kept.append(entry)
             if len(self._kept) > limits.RESULTS:
                 raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
@@ -216,20 +251,33 @@ class _Table:
             else:
                 self._ages.append((age, time))
 
+    def _skip_row(self, entry: Entry, reason: str) -> None:
+        """Named by its number: the cells of a footer or a shifted row may hold a person's name."""
+        self._rows_skipped += 1
+        test = f" ({entry['test']})" if is_test_name(entry.get("test", "")) else ""
+        item = f"row {entry['row']}{test}" if self._rows_skipped <= _ROWS_NAMED else "later rows"
+        self.builder.skip_item(item, reason)
+
     def _add(self, entry: Entry) -> None:
         name, text = entry.get("test", ""), entry.get("value", "")
-        specimen = specimen_in(entry.get("specimen", "")) or specimen_of_group(entry.get("panel", ""))
+        stated = entry.get("specimen", "")
+        specimen = specimen_in(stated) or (
+            "other specimen" if any(map(str.isalpha, stated)) and not is_missing(stated) else ""
+        )
+        specimen = specimen or specimen_of_group(entry.get("panel", ""))
         codes = (entry["loinc"],) if LOINC.fullmatch(entry.get("loinc", "")) else ()
         test = Test(name, specimen or entry["section"], codes)
         if "damage" in entry:
-            return self.builder.skip(Test(name or "rows"), entry["damage"])
+            return self._skip_row(entry, entry["damage"])
         if "patient" not in entry and len(self.roster.ids) > 1:
-            return self.builder.skip(Test("rows"), "no patient id, in a table of several patients")
+            return self.builder.skip_item("rows", "no patient id, in a table of several patients")
         time = self.dates.read(entry.get("date", ""))
         if time and "time" in entry and time.time() == datetime.min.time() and (hour := clock(entry["time"])):
             time += hour
         if role_of(name) in ("sex", "age", "birth"):
             return self._add_person({role_of(name): text}, time)
+        if time is None:
+            return self._skip_row(entry, NO_DATE)
         self._add_person(entry, time)
         status = meaning("values", entry.get("status", ""))
         if status == "void":

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from cotc_graph_agent.knowledge.analytes import Analyte
 from cotc_graph_agent.records.vocabulary import clean, phrases
 
+UNITLESS = "1"
+_BARELY = 0.75  # the extremeness past which a value is more often a wrong unit than a true result
 _PREFIXES = {"": 1.0, "k": 1e3, "d": 1e-1, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 _AMOUNT = re.compile(r"([kdmunpf]?)(g|mol|eq|iu|u|kat|osm|l)")
 _POWER = re.compile(r"[x*]?(?:10(?:\^|\*\*?|e)|e|10(?=(?:3|6|9|12)$))(\d\d?)")  # also 10⁹ pasted as 109
@@ -44,8 +46,12 @@ class Conversion(NamedTuple):
 @cache
 def _aliases() -> dict[str, str]:
     lines = [line.split(" = ") for line in phrases("units", "same")]
-    blanks = dict.fromkeys([*phrases("units", "none"), *phrases("values", "missing"), "-", "--"], "")
-    return blanks | {alias: line[0] for line in lines for alias in line}
+    blanks = dict.fromkeys([*phrases("values", "missing"), "none", "-", "--"], "")
+    return (
+        blanks
+        | dict.fromkeys(phrases("units", "unitless"), UNITLESS)
+        | {alias: line[0] for line in lines for alias in line}
+    )
 
 
 @cache
@@ -56,7 +62,7 @@ def _counts() -> dict[str, float]:
 
 @lru_cache(maxsize=4096)
 def spelling(unit: str) -> str:
-    """One spelling for each unit, and "" for none."""
+    """One spelling for each unit, and "" where none is given."""
     unit = clean(unit).casefold()
     for pattern, replacement in _RESPELLINGS:
         unit = pattern.sub(replacement, unit)
@@ -104,6 +110,15 @@ def conversion(analyte: Analyte, unit: str) -> Conversion | None:
     return None
 
 
+def qualified(analyte: Analyte, unit: str, name_words: Sequence[str]) -> str:
+    """The unit as the test's name narrows it: mg/dL of "urea" is not mg/dL of urea nitrogen."""
+    for listed in analyte.units:
+        base, _, substance = listed.partition(" ")
+        if [substance] == list(name_words) and spelling(unit) == spelling(base):
+            return listed
+    return unit
+
+
 def is_plausible(analyte: Analyte, value: float) -> bool:
     return analyte.plausible[0] <= value <= analyte.plausible[1]
 
@@ -116,9 +131,18 @@ def _extremeness(analyte: Analyte, value: float) -> float:
     if low <= value <= high:
         return 0.0
     limit, edge = (low, analyte.plausible[0]) if value < low else (high, analyte.plausible[1])
-    if min(value, limit, edge) > 0:
-        return math.log(value / limit) / math.log(edge / limit)
-    return (value - limit) / (edge - limit)
+    if limit <= 0:
+        return (value - limit) / (edge - limit)
+    edge = edge if edge > 0 else limit / 1000  # zero is infinitely many halvings away
+    return min(1.0, math.log(max(value, min(edge, limit)) / limit) / math.log(edge / limit))
+
+
+def likelier_unit(analyte: Analyte, values: Sequence[float], stated: Conversion) -> str | None:
+    """A unit in which the values are all normal, when in their stated unit they are all barely possible."""
+    if analyte.plausible[0] <= 0 or not all(_BARELY < _extremeness(analyte, stated(x)) < math.inf for x in values):
+        return None
+    fits = (u for u in analyte.units if all(_extremeness(analyte, analyte.convert(x, u)) == 0 for x in values))
+    return next(fits, None)
 
 
 def _within(value: float, target: float, times: float) -> bool:
@@ -147,12 +171,13 @@ def infer_unit(
         if len(fitting) == 1:
             return fitting[0]
     neighbours = {distinct[conversion(analyte, unit)] for unit in stated}
-    if len(neighbours) == 1 and extremeness.get(neighbour := neighbours.pop(), math.inf) < 0.75:
+    if len(neighbours) == 1 and extremeness.get(neighbour := neighbours.pop(), math.inf) < _BARELY:
         return neighbour
 
-    # The table lists the two usual units first. A rarer one is a rival only where it would make the result normal.
-    usual = list(options)[:2]
-    rivals = [unit for unit in possible if unit in usual or extremeness[unit] == 0]
+    # Beside the conventional and the SI unit, a rarer one is a rival only where it would make the result normal.
+    listed_first = list(options)[:2]
+    usual = [unit for unit in listed_first if spelling(unit) not in phrases("units", "rare")]
+    rivals = [unit for unit in possible if unit in usual or extremeness[unit] <= (0.3 if unit in listed_first else 0)]
     if any(extremeness[unit] < 0.5 for unit in rivals):
-        rivals = [unit for unit in rivals if extremeness[unit] < 0.75]
+        rivals = [unit for unit in rivals if extremeness[unit] < _BARELY]
     return rivals[0] if len(rivals) == 1 and (rivals[0] in usual or len(possible) == 1) else None

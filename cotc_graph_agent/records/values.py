@@ -81,19 +81,21 @@ class NumberReader:
         self._chosen = MARKS.get(decimal or "")
         self._point_is_usual = point_is_usual
         self._marks: set[str] = set()
+        self._range_marks: set[str] = set()  # weaker evidence: a spreadsheet rewrites numbers, but not ranges
 
-    def see(self, text: str) -> None:
+    def see(self, text: str, *, is_range: bool = False) -> None:
         if ("." in text or "," in text) and (found := _RESULT.match(text[:_LONGEST])):
             digits = found[2]
             if "e" not in digits.casefold() and self._read(digits, ".") is not None:
-                self._marks |= {_decimal_mark(digits)} - {"", "?"}
+                (self._range_marks if is_range else self._marks).update({_decimal_mark(digits)} - {"", "?"})
 
     def _mark_for(self, digits: str) -> str:
         if self._chosen:
             return self._chosen
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        if not self._marks and "." in digits and self._point_is_usual:
+        marks = self._marks or self._range_marks
+        if len(marks) == 1:
+            return next(iter(marks))
+        if not marks and "." in digits and self._point_is_usual:
             return "."
         raise RecordError(
             f"the number {digits} could be {digits.replace(',', '.')} with decimals, or {re.sub('[.,]', '', digits)}; "
@@ -142,10 +144,13 @@ class NumberReader:
         unit = found[4].strip(" ()[]") if found else ""
         if not found or (unit and not is_unit(unit)):
             return None
-        limit = self._read(found[3])
+        own = {_decimal_mark(digits) for digits in (found[1] or "", found[3])} - {"", "?"}
+        marks = own or self._range_marks
+        mark = self._chosen or (next(iter(marks)) if len(marks) == 1 else "")
+        limit = self._read(found[3], mark)
         if found[2] == ">":
             return LabRange(limit, None, unit)
-        return LabRange(self._read(found[1]) if found[1] else None, limit, unit)
+        return LabRange(self._read(found[1], mark) if found[1] else None, limit, unit)
 
 
 POINT_NUMBERS = NumberReader("point")  # for formats whose standard fixes the decimal mark
