@@ -22,7 +22,7 @@ from cotc_graph_agent.records.names import Test, is_blood_pressure
 from cotc_graph_agent.records.people import Roster
 from cotc_graph_agent.records.series import Reading
 from cotc_graph_agent.records.source import Source
-from cotc_graph_agent.records.values import POINT_NUMBERS, LabRange, censoring, is_missing
+from cotc_graph_agent.records.values import POINT_NUMBERS, LabRange, NumberReader, censoring, is_missing
 from cotc_graph_agent.records.vocabulary import clean, specimen_in
 
 _COLUMNS = {  # each table's key first
@@ -70,7 +70,8 @@ class _Table:
                 if len(row) != len(header):
                     raise RecordError(f"line {reader.line_num} is cut short or damaged; download it again")
                 for column in ids:  # pandas writes 50912.0 once a column has a blank
-                    row[column] = row[column].removesuffix(".0").replace(",", "")
+                    if not row[column].isdecimal():
+                        row[column] = re.sub(r"[.,]0$|[.,'\s]", "", row[column])
                 yield pick(row)
         except csv.Error:
             raise RecordError(f"{self._source.name}: line {reader.line_num} is damaged; download it again") from None
@@ -129,8 +130,8 @@ def is_mimic(folder: Path) -> bool:
 def _number(text: str) -> float | None:
     try:
         return float(text) if text else None
-    except ValueError:
-        return None
+    except ValueError:  # saved again by a spreadsheet
+        return NumberReader(None).number(clean(text))
 
 
 def _add_labs(folder: Path, rows: Iterable[Row], builder: Builder) -> None:
