@@ -218,7 +218,8 @@ class Context:
     def _supposes(self, place: int, sentence: range) -> bool:
         """ "It hurts if I cough" and "as if" tell of the present; "come back if you get a fever" does not."""
         tokens = self.tokens
-        ahead = {token.word for token in tokens[place + 1 : min(place + 5, sentence.stop)]}
+        near = tokens[place + 1 : min(place + 5, sentence.stop)]
+        ahead = {token.word for token in near} | {token.term for token in near}
         if tokens[place].term != "if":
             return bool(ahead & {"of", "against", "getting", "get", "will"}) or tokens[place].word in (
                 "prevent",

@@ -67,6 +67,10 @@ class Matcher:
             others = self.words.sites | self.grammar["persons"]  # "the belly is swollen and very tender"
             if others.isdisjoint(later) and not any(t.term in others for t in tokens[places[-1] + 1 : places[-1] + 2]):
                 return True
+        if first and tokens[first - 1].word in ("a", "an") and later[:1] == [","] and len(later) <= 2:
+            stacked = tokens[first].word.endswith(("ing", "ed")) and self.words.weightless.isdisjoint(later[1:])
+            if stacked:  # "a bulging, red eardrum"
+                return True
         modifiers = self.grammar["modifiers"]
         alone = tokens[places[1]].segment != tokens[first].segment
         if alone and tokens[first].term in modifiers and not (modifiers | {"a", "an"}).isdisjoint(later):
@@ -102,6 +106,10 @@ class Matcher:
         if token.term == "wors" and any(t.term in occasions for t in self.tokens[place + 1 : place + 2]):
             return False
         if token.term == "wors" and any(t.term in ("make", "made") for t in self.tokens[max(place - 3, 0) : place]):
+            return False
+        if token.term in self.grammar["time_units"] and any(
+            t.word == "old" for t in self.tokens[place + 1 : place + 2]
+        ):
             return False
         if phrase.role == CUE and phrase.linked and place > 1:  # "while sitting" is not "sitting on my chest"
             return any(t.term in occasions for t in self.tokens[max(place - 5, 0) : place])

@@ -20,14 +20,14 @@ from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.matching import Matcher, choose
 from cotc_graph_agent.language.measurements import measurements
 from cotc_graph_agent.language.mentions import Mention, Reading, Status
-from cotc_graph_agent.language.references import resolve_references, unwrapped
+from cotc_graph_agent.language.references import resolve_references, tidied
 
 PAST_WEIGHT = 0.4
 
 
 class Passage:
     def __init__(self, kb: KnowledgeBase, text: str, topics: Sequence[int]) -> None:
-        self.kb, self.text, self.topics = kb, unwrapped(text), topics
+        self.kb, self.text, self.topics = kb, tidied(text), topics
         index, grammar = phrase_index(kb), lexicon().grammar
         self.others = grammar["relatives"] | grammar["companions"]
         self.tokens = lexicon().tokenize(self.text, index.capitals, index.respell)

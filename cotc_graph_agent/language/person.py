@@ -26,7 +26,7 @@ _DAYS = {"mi": 1 / 1440, "h": 1 / 24, "d": 1, "n": 1, "w": 7, "mo": 30.44, "y": 
 _UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|years?|yrs?"
 _MEASURES = "kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of"
 _NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s{{0,2}}-?\s{{0,2}}(?:{_UNIT}|{_MEASURES})\b|\s?[%'°])"
-_KIN = "son|daughter|child|wife|husband|mother|father|mum|mom|dad"
+_KIN = "(?:grand)?(?:son|daughter|child)|kid|baby|wife|husband|mother|father|mum|mom|dad"
 _AGES = [
     re.compile(pattern, re.I)
     for pattern in (

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.language.context import (
@@ -87,6 +88,9 @@ class Binder:
         if mention.status != "present":
             return None
         if there.sentence == here.sentence:
+            ahead = self.tokens[cue.head : min(place, cue.head + 30)]
+            if any(a.term == "and" and b.term in self.context.grammar["persons"] for a, b in pairwise(ahead)):
+                return None  # "it is getting worse, and she has a cough"
             return 15 + pain_bonus + min(apart, 20) / 2 + 4 * (place > cue.head and apart > 6)
         if place > cue.head or not self._refers_back(here.sentence, mention):
             return None
@@ -102,7 +106,7 @@ class Binder:
         marks, described = self.context.marks[cue.head], int(self.kb.qualifies[cue.phrase.finding])
         if described not in self._describable:
             return None
-        if marks & {RELATIVE, COMPANION, SUPPOSED, REMOTE} or (RADIATION in marks and "radiat" not in cue.phrase.terms):
+        if marks & {RELATIVE, COMPANION, SUPPOSED, REMOTE}:
             return None
         if RELIEF in marks and "better" not in cue.phrase.terms:  # "relieved by rest" is not "at rest"
             return None
@@ -117,6 +121,8 @@ class Binder:
         if not options:
             return None
         distance, subject = min(options, key=lambda option: option[0])
+        if RADIATION in marks and "radiat" not in cue.phrase.terms and self._hurts(subject):
+            return None  # where a pain spreads to is not where it is
         segment = self.tokens[cue.head].segment
         beside = any(self.tokens[place].segment == segment for place in subject.places)
         for other in near:

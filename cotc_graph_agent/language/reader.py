@@ -9,6 +9,7 @@ from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.language.context import RELATIVE, TRIGGER
 from cotc_graph_agent.language.index import CUE, FAMILY, NORMAL, ONTOLOGY
 from cotc_graph_agent.language.leftovers import read_leftovers
+from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.matching import Match, choose
 from cotc_graph_agent.language.mentions import Mention, Reading
 from cotc_graph_agent.language.model import AskModel
@@ -39,6 +40,7 @@ class Reader:
         read_person(passage, age, sex)
         reading.mentions += filter(None, _phrase_mentions(passage))
         add_quantities(passage)
+        reading.mentions += filter(None, list(_siteless_in_pregnancy(passage)))
         _add_qualifiers(passage)
         reading.mentions += measured_mentions(passage)
         reading.mentions += filter(None, [duration(passage), _siteless_pain(passage), sick_contact(passage)])
@@ -76,6 +78,19 @@ def _siteless_pain(passage: Passage) -> Mention | None:
         return None
     loose = (p for p, token in enumerate(passage.tokens) if token.word == "pain" and p not in passage.used)
     return next((passage.mention(finding, place, [place]) for place in loose), None)
+
+
+def _siteless_in_pregnancy(passage: Passage) -> Iterator[Mention | None]:
+    """ "I am pregnant and bleeding" needs no site."""
+    kb, meanings = passage.kb, lexicon().lists["in_pregnancy"]
+    present = (*passage.topics, *(m.finding for m in passage.reading.mentions if m.status == "present"))
+    if not any(kb.find("pregnant") in kb.lineage(finding) for finding in present):
+        return
+    named = {word: kb.find(key) for key in meanings.fields for word in meanings.phrases(key)}
+    for place, token in enumerate(passage.tokens):
+        if place not in passage.used and (finding := named.get(token.word)) is not None:
+            passage.used.add(place)
+            yield passage.mention(finding, place, [place])
 
 
 def _phrase_mentions(passage: Passage) -> Iterator[Mention | None]:

@@ -1,22 +1,23 @@
-"""Mending a text before it is matched: wrapped lines, and an "it" that stands for a symptom."""
+"""Mending a text before it is matched: wrapped lines, minus signs, and an "it" that stands for a symptom."""
 
 import re
 
 from cotc_graph_agent.language.lexicon import Token, lexicon
 
 _WRAPPED = re.compile(r"(?<=[^\n]{60}[^\n.!?:;])\n(?=[a-z(]|\d+[^.)\d]|\d+\.\d)")
+_MINUS_VE = re.compile(r"(?<!\w)-ve\b")
 _AHEAD = 9  # tokens
 _MOST_SENTENCES = 2
 
 
-def unwrapped(text: str) -> str:
-    """Joins the lines of a hard-wrapped paragraph. Every character keeps its place."""
-    return _WRAPPED.sub(" ", text)
+def tidied(text: str) -> str:
+    """Joins the lines of a hard-wrapped paragraph, and spells out minus signs. Every character keeps its place."""
+    return _MINUS_VE.sub("neg", _WRAPPED.sub(" ", text)).replace(" (-)", ": no")
 
 
 def _places_something(tokens: list[Token], place: int) -> bool:
     words = lexicon()
-    ahead = [token for token in tokens[place + 1 : place + _AHEAD] if token.sentence == tokens[place].sentence]
+    ahead = [token for token in tokens[place + 1 : place + _AHEAD] if token.segment == tokens[place].segment]
     for at, token in enumerate(ahead):
         if token.term in words.grammar["placing"] or tokens[place].word in words.locating:
             rest = [token.term for token in ahead[at:]]

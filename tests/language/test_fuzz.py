@@ -10,8 +10,8 @@ from cotc_graph_agent.language.replies import split_reply
 
 _WORDS = """no not denies without or and but nor , . ; : ( ) / % + ? pain chest cough fever it is in my son mother if
 worse with better radiates years ago 2 3 0 10 9/10 120/80 1,2,3 1,000 38.5 ² ٣ İ ſix °C weeks pregnant took pills had
-flu a half lost kg neutrophils BP K yes all except first last two the rest only Family history: allergic to never located
-痛 👍 's n't ago x 3/7 old year"""
+flu a half lost kg neutrophils BP K yes all except first last two the rest only Family history: allergic to
+never located 痛 👍 's n't ago x 3/7 old year"""
 PIECES = [*_WORDS.split(), "\n", "\x00", ""]
 
 
