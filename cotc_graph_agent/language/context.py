@@ -194,6 +194,8 @@ class Context:
                 scope = self._negation_scope(place, sentence)
                 for word in [p for p in scope if self.tokens[p].term not in self.words.weightless][:1]:
                     self.marks[word].add(SPOKEN_FOR)
+                    if token.word == "no":  # the phrase may be the "no focal" of "no focal weakness"
+                        self._mark(self._until(word, range(word, scope.stop), self.words.weightless), DENIED)
                 first = next((p for p in scope if self.tokens[p].term in (",", "or", "nor")), scope.stop)
                 if any(self.tokens[p].term in ("or", "nor") for p in scope):
                     self._mark(range(first, scope.stop), DENIED)

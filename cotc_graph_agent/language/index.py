@@ -49,7 +49,9 @@ def _phrase(role: str, finding: int, text: str, capitals: set[str]) -> Phrase | 
     terms = tuple(token.term for token in content)
     if role == ONTOLOGY and ("denies" in terms or (len(terms) == 1 and terms[0] in words.grammar["everyday"])):
         return None
-    if len(set(terms)) == 1 and role != CUE and (len(tokens) > 1 or terms[0] in words.grammar["vague"]):
+    # Cues are loose, unless their one term is as empty as the "coming" of "felt it coming".
+    loose = role == CUE and not set(terms) <= words.grammar["framing"] - words.grammar["time_units"]
+    if len(set(terms)) == 1 and not loose and (len(tokens) > 1 or terms[0] in words.grammar["vague"]):
         if role == ONTOLOGY and terms[0] in words.grammar["vague"]:
             return None
         return Phrase(role, finding, terms[:1], tuple(token.stems for token in tokens), False, (content[0].word,))

@@ -97,6 +97,8 @@ class Matcher:
         # "Pain without tenderness" is not "no pain or tenderness".
         at = phrase.terms.index("not")
         leading = {tokens[place].term for place in places if place < negation}
+        if tokens[places[0]].segment != tokens[negation].segment and leading != set(phrase.terms[:at]):
+            return False
         return tokens[after].term in phrase.terms[at + 1 :] and (
             len(phrase.terms) == at + 2 or leading >= set(phrase.terms[:at])
         )

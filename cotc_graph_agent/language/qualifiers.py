@@ -64,10 +64,11 @@ class Binder:
         """ "It is sharp" and "Worse at night" describe what went before; "He eats at night" does not."""
         terms, grammar = self._terms[sentence], self.context.grammar
         named = any(self.tokens[place].term in terms for place in mention.places)
+        own_subject = grammar["persons"] | {"is", "are", "was", "were"}
         referring = terms & grammar["referring"]
         if referring == {"pain"} and not self._hurts(mention):
             return False
-        return named or bool(referring) or (len(terms) <= _FRAGMENT and not terms & grammar["persons"])
+        return named or bool(referring) or (len(terms) <= _FRAGMENT and not terms & own_subject)
 
     def _describes_next(self, cue: Match) -> bool:
         """The "chronic" of "chronic arthritis" belongs to the arthritis, wherever the cough is."""

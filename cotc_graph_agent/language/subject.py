@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.language import person
 from cotc_graph_agent.language.context import COMPANION, DENIED, PAST, RELATIVE, SUPPOSED
 from cotc_graph_agent.language.lexicon import lexicon
@@ -9,10 +10,16 @@ from cotc_graph_agent.language.mentions import Mention
 from cotc_graph_agent.language.passage import Passage
 
 
+def _befalls(kb: KnowledgeBase, finding: int) -> bool:
+    """ "My son drank bleach" and "my wife is pregnant and bleeding" are complaints, though no symptom is matched."""
+    return bool(kb.of_kind("drug", "exposure")[finding]) or kb.find("pregnant") in kb.lineage(finding)
+
+
 def _speaks_for_another(passage: Passage) -> bool:
     """ "My son has a fever": the text opens with someone else, and the writer has no symptom of their own."""
     tokens, marks = passage.tokens, passage.marks
     symptoms = [group[0].head for group in passage.groups if passage.is_symptom(group[0].phrase.finding)]
+    symptoms = symptoms or [group[0].head for group in passage.groups if _befalls(passage.kb, group[0].phrase.finding)]
     if passage.topics or not symptoms:
         return False
     opening = tokens[: min(symptoms)]
