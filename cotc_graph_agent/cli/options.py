@@ -55,9 +55,12 @@ class Engine(Model, Knowledge):
     arity: Annotated[int | None, Option(metavar="K", help="The most findings in one turn.")] = None
     setting: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other setting.")] = None
     cohort: Annotated[Path | None, Option(help="Other patients' results, for the routines that need a cohort.")] = None
+    embeddings: Annotated[
+        str | None, Option(metavar="minilm|FOLDER", help="Find near matches by meaning. Needs the embeddings extra.")
+    ] = None
 
     def agent(self) -> "Agent":
-        from cotc_graph_agent.graph.agent import Agent
+        from cotc_graph_agent.graph.agent import Agent, resolve_embeddings
         from cotc_graph_agent.language.model import chat_model
         from cotc_graph_agent.settings import Settings
         from cotc_graph_agent.tsa import load_cohort
@@ -69,7 +72,8 @@ class Engine(Model, Knowledge):
         }
         settings = Settings().changed(**_pairs(self.setting, "--set", "NAME=VALUE") | flags)
         model = chat_model(self.model, self.base_url)
-        return Agent(self.load(), settings, model, cohort=load_cohort(self.cohort) if self.cohort else None)
+        cohort = load_cohort(self.cohort) if self.cohort else None
+        return Agent(self.load(), settings, model, resolve_embeddings(self.embeddings), cohort)
 
 
 @dataclass(frozen=True)

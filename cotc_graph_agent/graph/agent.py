@@ -1,13 +1,13 @@
 """What the nodes and the tools share: the knowledge, the settings and the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.load import BUILT_IN, built_in, load_kb
-from cotc_graph_agent.language.model import ModelCaller
+from cotc_graph_agent.language.model import Endpoint, ModelCaller
 from cotc_graph_agent.settings import Settings
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Agent:
     model: "BaseChatModel | None" = None
     embeddings: "Embeddings | None" = None
     cohort: "Cohort | None" = None
+    endpoint: Endpoint = field(default_factory=Endpoint, compare=False)
 
     @property
     def vocabulary(self) -> KnowledgeBase:
@@ -31,7 +32,7 @@ class Agent:
         return self.kb if self.kb.name in ("all", "common") else built_in("common")
 
     def caller(self) -> ModelCaller | None:
-        return None if self.model is None else ModelCaller(self.model)
+        return None if self.model is None else ModelCaller(self.model, self.endpoint)
 
 
 def resolve_kb(kb: KnowledgeBase | str | Path | None) -> KnowledgeBase:
@@ -40,6 +41,16 @@ def resolve_kb(kb: KnowledgeBase | str | Path | None) -> KnowledgeBase:
     if kb is not None and not isinstance(kb, str | Path):
         raise InputError(f"kb cannot be a {type(kb).__name__}; give {', '.join(BUILT_IN)}, a path, or load_kb(...)")
     return built_in(kb or "all") if kb is None or kb in BUILT_IN else load_kb(kb)
+
+
+def resolve_embeddings(embeddings: "Embeddings | str | Path | None") -> "Embeddings | None":
+    if isinstance(embeddings, str | Path):
+        from cotc_graph_agent.language.minilm import load_minilm
+
+        return load_minilm(embeddings)
+    if embeddings is not None and not hasattr(embeddings, "embed_documents"):
+        raise InputError(f"embeddings cannot be a {type(embeddings).__name__}; give 'minilm', or LangChain Embeddings")
+    return embeddings
 
 
 def resolve_settings(settings: Settings | dict | None) -> Settings:

@@ -14,7 +14,7 @@ from langsmith.utils import tracing_is_enabled
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.graph import nodes
-from cotc_graph_agent.graph.agent import Agent, resolve_kb, resolve_settings
+from cotc_graph_agent.graph.agent import Agent, resolve_embeddings, resolve_kb, resolve_settings
 from cotc_graph_agent.graph.state import Input, Output, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.settings import Settings
@@ -67,13 +67,14 @@ def create_graph(
     kb: KnowledgeBase | str | Path | None = None,
     settings: Settings | None = None,
     checkpointer: Checkpointer = None,
-    embeddings: "Embeddings | None" = None,
+    embeddings: "Embeddings | str | Path | None" = None,
 ) -> Graph:
     """The consultation as a compiled graph.
 
     With no `model`, rules do all the language work. With no `checkpointer`, its own or a parent's, the graph
-    cannot pause, so it ranks without asking. `embeddings` replace the character n-grams that find near matches.
+    cannot pause, so it ranks without asking. `embeddings` replace the character n-grams that find near matches:
+    `"minilm"`, a folder that holds that model, or any LangChain `Embeddings`.
     """
     if model is not None and not hasattr(model, "with_structured_output"):
         raise InputError(f"model cannot be a {type(model).__name__}; give a LangChain chat model, or None")
-    return wire(Agent(resolve_kb(kb), resolve_settings(settings), model, embeddings), checkpointer)
+    return wire(Agent(resolve_kb(kb), resolve_settings(settings), model, resolve_embeddings(embeddings)), checkpointer)

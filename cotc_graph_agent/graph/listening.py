@@ -21,11 +21,12 @@ _STATUSES: dict[str, Status] = {
 
 
 def model_failures(state: State, caller: ModelCaller | None) -> State:
-    if not caller or not caller.failures:
+    if not caller or not (caller.failures or caller.used_plain_json):
         return {}
     news = [skip("model", f"{failure}; the rules were used instead") for failure in dict.fromkeys(caller.failures)]
     skipped = state.get("skipped", [])
-    flags = list(dict.fromkeys([*state.get("flags", []), "model-fallback"]))
+    raised = ["model-fallback"] * bool(caller.failures) + ["model-plain-json"] * caller.used_plain_json
+    flags = list(dict.fromkeys([*state.get("flags", []), *raised]))
     return {"skipped": skipped + [item for item in news if item not in skipped], "flags": flags}
 
 

@@ -32,6 +32,8 @@ def intake(agent: Agent, state: State) -> State:
 
 
 def plan_tsa(agent: Agent, state: State) -> State:
+    if state.get("plan") and state.get("reply") is not None:  # a "no" to our question asks for no new analysis
+        return {}
     questions = [message.text for message in state.get("messages", []) if isinstance(message, HumanMessage)]
     return trends.plan(agent, state, questions[-1] if questions else "")
 

@@ -7,7 +7,8 @@ from cotc_graph_agent.graph.asking import questions_asked
 from cotc_graph_agent.graph.assessment import Assessment, advice, most_urgent_first
 from cotc_graph_agent.graph.candidates import known_summary, unknown_options
 from cotc_graph_agent.graph.evidence import all_evidence, skip
-from cotc_graph_agent.graph.state import State
+from cotc_graph_agent.graph.intake import QUESTION_KEY
+from cotc_graph_agent.graph.state import Evidence, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.entries import describe
 from cotc_graph_agent.language.questions import wording
@@ -60,6 +61,21 @@ def _tests(assessment: Assessment) -> list[dict[str, Any]]:
     return [{"for": kb.disease(d).name, "tests": list(kb.disease(d).tests)} for d in leaders if kb.disease(d).tests]
 
 
+def _inputs(state: State, outside: list[Evidence]) -> dict[str, Any]:
+    """What the report's plots and a replay need, beyond the rest of the result."""
+    messages = state.get("messages", [])
+    after_question = [False, *(QUESTION_KEY in message.response_metadata for message in messages)]
+    return {
+        "story": [
+            m.text for m, reply in zip(messages, after_question, strict=False) if m.type == "human" and not reply
+        ],
+        "record": state.get("chart"),
+        "person": (state.get("analysis") or {}).get("person"),
+        "critical": state.get("critical", []),
+        "outside": outside,
+    }
+
+
 def build_result(assessment: Assessment, state: State) -> dict[str, Any]:
     kb, settings = assessment.agent.kb, assessment.agent.settings
     analysis, chart = state.get("analysis") or {}, state.get("chart") or {}
@@ -99,6 +115,7 @@ def build_result(assessment: Assessment, state: State) -> dict[str, Any]:
             *(skip(kb.name, note) for note in kb.notes),
         ],
         "script": (state.get("plan") or {}).get("script"),
+        "inputs": _inputs(state, outside),
         "kb": {"name": kb.name, "sha256": kb.sha256, **kb.versions},
         "settings": settings.model_dump(),
         "software": __version__,

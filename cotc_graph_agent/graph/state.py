@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
+from pydantic import Field, WithJsonSchema
 from typing_extensions import TypedDict
 
 from cotc_graph_agent.language.mentions import Status
+from cotc_graph_agent.records import Record
 from cotc_graph_agent.scoring.urgency import Alert
 
 
@@ -63,13 +65,18 @@ class Turn(TypedDict):
 
 class Input(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
-    record: Annotated[Any, "Labs and vitals: a Record or its JSON form, never a path"]
-    age: float | None
-    sex: Annotated[str | None, "female or male"]
-    present: list[str] | None
-    absent: list[str] | None
-    options: list[str] | None
-    as_of: str | None
+    # Naming Record here puts it on the strict serializer's allowlist. Studio's form shows a plain object.
+    record: Annotated[
+        Record | dict[str, Any] | None,
+        WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "null"}]}),
+        Field(description="Labs and vitals: a Record or its JSON form, never a path."),
+    ]
+    age: Annotated[float | None, Field(description="Years.")]
+    sex: Annotated[str | None, Field(description="female or male.")]
+    present: Annotated[list[str] | None, Field(description="Ids of findings that the person has.")]
+    absent: Annotated[list[str] | None, Field(description="Ids of findings that the person lacks.")]
+    options: Annotated[list[str] | None, Field(description="Rank only the diagnoses of these names.")]
+    as_of: Annotated[str | None, Field(description="The date that counts as now, as YYYY-MM-DD.")]
 
 
 class Output(TypedDict, total=False):

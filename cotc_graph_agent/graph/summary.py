@@ -71,7 +71,8 @@ def summary(result: Result, declined: Sequence[str] = ()) -> str:
     trend_lines = [f"- {plain(sentence)}" for sentence in trends[:_SHOWN]] + [f"- And {len(trends) - _SHOWN} more."] * (
         len(trends) > _SHOWN
     )
-    left_out = [f"{item['item']} ({item['reason']})" for item in result["skipped"]]
+    left_out = [f"{item['item']} ({item['reason']})" for item in result["skipped"] if item["item"] != "model"]
+    model_faults = [item["reason"] for item in result["skipped"] if item["item"] == "model"]
     parts = [
         plain(result["advice"]),
         *declined,
@@ -95,6 +96,7 @@ def summary(result: Result, declined: Sequence[str] = ()) -> str:
         * ("as-of-long-past" in result["flags"]),
         *_section("Tests to discuss", [f"- For {plain(t['for'])}: {_listed(t['tests'])}" for t in result["tests"]]),
         *[f"Words that I did not understand: {_listed(result['unread'], 8)}."] * bool(result["unread"]),
+        *(f"Note: {plain(fault)}." for fault in model_faults),
         *[f"Left out or noted: {_listed(left_out, 3)}."] * bool(left_out),
         f"*{result['disclaimer']}*",
     ]

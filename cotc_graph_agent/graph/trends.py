@@ -42,6 +42,7 @@ def analyse(agent: Agent, state: State) -> dict[str, Any]:
     return analysis | {
         "evidence": evidence + history,
         "known": known,
+        "person": {"age": state.get("age"), "sex": state.get("sex")},  # as known when it ran
         "skipped": analysis["skipped"] + unmatched + unused,
     }
 

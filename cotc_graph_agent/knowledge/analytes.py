@@ -11,7 +11,7 @@ Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
 _REQUIRED = ("name", "unit", "specimen", "system", "plausible", "variation", "window")
 _OPTIONAL = (
-    *("synonyms", "loinc", "mimic", "units", "scale", "marked", "critical", "implies"),
+    *("synonyms", "loinc", "mimic", "units", "scale", "marked", "critical", "implies", "panel"),
     *("range", "range_female", "range_male", "range_ages"),
 )
 
@@ -35,6 +35,7 @@ class Analyte:
     variation: float  # within-person and analytical CV together, as a fraction
     log_scale: bool
     window_days: float  # how long a result still describes the present
+    panel: str  # tests that make one problem together
     implies: str  # an analyte, or one side of it, that this one is another measure of
     row: str
 
@@ -87,6 +88,7 @@ def _analyte(stanza: Stanza) -> Analyte:
         variation=stanza.number("variation", 0) / 100,
         log_scale=stanza.choice("scale", ("linear", "log")) == "log",
         window_days=stanza.number("window", 0),
+        panel=stanza.text("panel"),
         implies=stanza.text("implies"),
         row=stanza.where(),
     )

@@ -54,6 +54,7 @@ class KnowledgeBase:
         self.rare, self.rate, self.ages = arrays["rare"], arrays["rate"], arrays["ages"]
         self.female, self.urgency, self.disease_systems = arrays["female"], arrays["urgency"], arrays["disease_systems"]
 
+        self.neighbours = arrays["neighbours"]  # a row for each written disease, which come first; or no rows
         self.family = arrays["family"]  # shared by the numbered forms of one rare disease
 
         self.edge_disease, self.edge_finding = arrays["edge_disease"], arrays["edge_finding"]

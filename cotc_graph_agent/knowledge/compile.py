@@ -19,6 +19,7 @@ from cotc_graph_agent.knowledge.schema import (
     Source,
 )
 
+_NEIGHBOURS = 20
 _RARE_SHARE = 0.05  # how much less often patients at large show an HPO term than rare diseases do
 
 
@@ -114,6 +115,28 @@ def _bases(arrays: Arrays, findings: list[Finding], implied: list[list[int]], re
     return base.clip(1e-7, 0.95)
 
 
+def _neighbours(arrays: Arrays) -> np.ndarray:
+    """For each written disease, those with the most similar complaints."""
+    written = np.flatnonzero(~arrays["rare"])
+    edge = arrays["row_edge"]
+    finding, disease = arrays["row_finding"], arrays["edge_disease"][edge]
+    kept = ~arrays["rare"][disease] & np.isin(
+        arrays["kind"][finding], [KINDS.index(k) for k in ("symptom", "sign", "lab")]
+    )
+    if len(written) < 10 * _NEIGHBOURS or not kept.any():
+        return np.empty((0, _NEIGHBOURS), np.int32)
+    columns, counts = np.unique(finding[kept], return_inverse=True, return_counts=True)[1:]
+    profiles = np.zeros((len(written), len(counts)), np.float32)
+    profiles[disease[kept], columns] = (
+        arrays["edge_frequency"][edge[kept]] * np.log(len(written) / counts)[columns] ** 0.5
+    )
+    profiles /= np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-9)
+    blocks = (profiles[start : start + 1000] @ profiles.T for start in range(0, len(written), 1000))
+    return np.vstack([np.argsort(-block, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1] for block in blocks]).astype(
+        np.int32
+    )
+
+
 def compile_source(source: Source) -> Arrays:
     findings, diseases = list(source.findings.values()), list(source.diseases.values())
     edges = [edge for disease in diseases for edge in disease.edges]
@@ -164,4 +187,5 @@ def compile_source(source: Source) -> Arrays:
             reached.append([] if edge.against else lineage)
     arrays |= _closure(arrays, reached, len(findings))
     arrays["base"] = _bases(arrays, findings, implied, related)
+    arrays["neighbours"] = _neighbours(arrays)
     return arrays

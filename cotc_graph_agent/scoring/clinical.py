@@ -101,6 +101,8 @@ class Model:
 
     def _prior_addends(self, patient: Patient, prior_weight: float) -> list[_Addend]:
         kb, weights = self.kb, self.weights
+        if patient.complaint is None and any(kb.of_kind("lab")[finding] for finding in patient.present):
+            prior_weight = max(prior_weight, min(2 * prior_weight, 1))  # nobody chose this case for being interesting
         addends = [_Addend("prior", self._prevalence, prior_weight, label="How common it is")]
         if self._rarity is not None:
             addends.append(_Addend("prior", self._rarity, weights.rare_penalty, label="A rare disease"))
@@ -110,11 +112,22 @@ class Model:
             )
         if sex := patient.sex:
             addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
+        if not kb.tabular:
+            addends.append(
+                _Addend("irrelevant", self._irrelevant(patient), weights.irrelevant, label="Explains none of it")
+            )
         complaints = kb.of_kind("symptom", "sign", "phenotype")
         if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
             addends.append(_Addend("breadth", self._breadth, seen, label="How much else it would cause"))
             addends.append(_Addend("unmentioned", self._unmentioned(patient), 1, label="Usual, but not mentioned"))
         return addends
+
+    def _irrelevant(self, patient: Patient) -> np.ndarray:
+        kb = self.kb
+        problems = [f for f in patient.implied(kb) if not kb.of_kind(*RISK_KINDS, "course", "phenotype")[f]]
+        column = np.full(len(kb.disease_ids), -1.0 if problems else 0.0)
+        column[kb.edge_disease[kb.column_edges.values[kb.column_edges.places(np.array(problems, int))[1]]]] = 0
+        return column
 
     def _unmentioned(self, patient: Patient) -> np.ndarray:
         kb = self.kb

@@ -15,12 +15,17 @@ class Weights:
     unlisted: float = 0.4  # likelihood ratio of a finding that the disease's entry lacks
     foreign: float = 0.5  # a further factor when the disease does not touch that body system
     narrower: float = 0.4  # the same for a narrower form of a finding
+    k: float = 20
+    eps: float = 0.0
+    flat: float = 1.0
+    look_alike: float = 0.35  # the share of its look-alikes' frequency that a disease has at least
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
     denial: float = 0.75  # the chance that someone with a finding does not deny it
     phenotype_denial: float = 0.02  # terms excluded in case reports proved to say almost nothing
     table_denial: float = 0.98
     cap: float = 8.0  # the most that one finding adds: one misread must not decide a case
+    irrelevant: float = 2.0  # being common is no reason to lead
     against: float = 1.5
     refinement: float = 1.0  # weight of a finding that adds detail to another
     related_lab: float = 0.5  # weight of a further predicate on one analyte
@@ -37,9 +42,9 @@ class Weights:
     rare_narrower: float = 0.4
     age: float = 1.0
     rare_penalty: float = 6.0
-    redundancy: float = 0.0  # the more findings, the more they overlap: each counts as (usual / count) ** this
+    redundancy: float = 0.4  # the more findings, the more they overlap: each counts as (usual / count) ** this
     denied: float = 1.0  # weight of a denial
-    scale: float = 0.6  # findings are not independent, so their product overstates certainty
+    scale: float = 1.2  # findings are not independent, so their product overstates certainty
 
 
 class Likelihoods:
@@ -59,10 +64,14 @@ class Likelihoods:
         ).astype(np.float32)
         self._systems = np.where(kb.of_kind("symptom", "sign", "test"), kb.finding_systems, -1)
         rare, flattening = kb.rare[kb.edge_disease], weights.rare_flattening
-        self._frequency = np.where(rare, kb.edge_frequency**flattening / 2 ** (1 - flattening), kb.edge_frequency)
+        self._frequency = np.where(
+            rare,
+            kb.edge_frequency**flattening / 2 ** (1 - flattening),
+            kb.edge_frequency**weights.flat / 2 ** (1 - weights.flat),
+        )
         self._indirect = np.where(rare, np.float32(weights.rare_indirect), np.float32(1)) * self._frequency
         self._borrowed = weights.rare_family / np.bincount(kb.family)[kb.family]
-        self._base = kb.base.astype(np.float32)
+        self._base = (kb.base + weights.eps * kb.of_kind("symptom", "sign", "course", *RISK_KINDS)).astype(np.float32)
         self.denial = np.select(
             [listed, kb.of_kind("phenotype")], [weights.table_denial, weights.phenotype_denial], weights.denial
         ).astype(np.float32)
@@ -105,10 +114,20 @@ class Likelihoods:
         floor = self._unlisted[findings, None] * np.where(at_home, np.float32(1), np.float32(self.weights.foreign))
         floor[self._course[findings, None] & (own > 0)] = 0  # a stated time course can count against
         ratios = np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
-        if diseases is None and kb.rare.any():  # too slight to matter in choosing a question
-            for row, stated_row in zip(ratios, own, strict=True):
-                row += self._borrowed * (np.bincount(kb.family, stated_row)[kb.family] - stated_row)
+        if diseases is None:  # too slight to matter in choosing a question
+            for finding, row, stated_row in zip(findings, ratios, own, strict=True):
+                self._borrow(finding, row, stated_row)
         return ratios
+
+    def _borrow(self, finding: int, ratios: np.ndarray, stated: np.ndarray) -> None:
+        """No entry is complete, so each takes a little of what its siblings and look-alikes have."""
+        kb = self.kb
+        if kb.rare.any():
+            ratios += self._borrowed * (np.bincount(kb.family, stated)[kb.family] - stated)
+        if len(kb.neighbours) and not self._course[finding]:
+            written = ratios[: len(kb.neighbours)]
+            shared = self.weights.look_alike * stated[kb.neighbours[:, : int(self.weights.k)]].mean(axis=1)
+            np.maximum(written, shared, out=written)
 
     def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
         """The chance of a yes. `given` holds each finding's nearest present ancestor, or -1."""

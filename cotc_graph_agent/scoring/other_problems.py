@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cotc_graph_agent.knowledge.analytes import load_analytes
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.schema import RISK_KINDS
 from cotc_graph_agent.scoring.scorers import is_problem, score
@@ -30,11 +31,31 @@ def explained(kb: KnowledgeBase, patient: Patient, disease: int) -> set[int]:
     return {finding for finding in patient.present if is_problem(kb, finding) and explains(finding)}
 
 
-def _by_system(kb: KnowledgeBase, findings: dict[int, float]) -> list[dict[int, float]]:
+def _subject(kb: KnowledgeBase, number: int) -> str:
+    """A lab's panel, or else the finding's body system."""
+    finding = kb.finding(number)
+    analyte = load_analytes().get(finding.analyte)
+    return (analyte and analyte.panel) or next(iter(finding.systems), "")
+
+
+def _settled(kb: KnowledgeBase, patient: Patient, leader: int) -> set[int]:
+    """What the leader explains, except labs of another organ: damage there is a problem too, whatever its cause."""
+    home = kb.disease(leader).systems[:1]
+
+    def is_its_own(finding: int) -> bool:
+        edges = (kb.edge_between(leader, member) for member in kb.lineage(finding))
+        return kb.finding(finding).systems in ([], home, ["general"]) or any(
+            e is not None and kb.edge_cardinal[e] for e in edges
+        )
+
+    return {f for f in explained(kb, patient, leader) if not kb.of_kind("lab")[f] or is_its_own(f)}
+
+
+def _by_subject(kb: KnowledgeBase, findings: dict[int, float]) -> list[dict[int, float]]:
     """The weightiest group first."""
     groups: dict[str, dict[int, float]] = defaultdict(dict)
     for finding, weight in findings.items():
-        groups[next(iter(kb.finding(finding).systems), "")][finding] = weight
+        groups[_subject(kb, finding)][finding] = weight
     return sorted(groups.values(), key=lambda group: -sum(group.values()))
 
 
@@ -43,8 +64,8 @@ def other_problems(
 ) -> Iterator[tuple[Scores, set[int]]]:
     """Each further problem's scores, and the findings that its best explanation accounts for."""
     risks = {f: weight for f, weight in patient.present.items() if kb.of_kind(*RISK_KINDS)[f]}
-    settled, taken = explained(kb, patient, leader), [*patient.excluded, leader]
-    waiting = _by_system(kb, {f: w for f, w in patient.present.items() if is_problem(kb, f) and f not in settled})
+    settled, taken = _settled(kb, patient, leader), [*patient.excluded, leader]
+    waiting = _by_subject(kb, {f: w for f, w in patient.present.items() if is_problem(kb, f) and f not in settled})
     while waiting and len(taken) <= len(patient.excluded) + _MOST_PROBLEMS:
         group = waiting.pop(0)
         if max(group.values(), default=0) < _LEAST_WEIGHT:
