@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 Result = dict[str, Any]
-_STOPS = {
+STOPS = {
     "confident": "one explanation stood out",
     "low-entropy": "the probability had gathered on a few explanations",
     "question-limit": "no more questions were allowed",
@@ -126,7 +126,7 @@ def trail(result: Result) -> str:
         steps.append(
             f"**Asked.** {answers or 'An open question: ' + plain(turn['reply'].rstrip('.'))}. Then: {_leaders(after)}."
         )
-    steps.append(f"**Stopped** after {result['questions']} findings were asked about: {_STOPS[result['stop']]}.")
+    steps.append(f"**Stopped** after {result['questions']} findings were asked about: {STOPS[result['stop']]}.")
     parts = ["\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))]
     for leader in result["ranking"][:1]:
         terms = sorted(leader["evidence"], key=lambda term: -abs(term["value"]))
