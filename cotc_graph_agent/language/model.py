@@ -1,23 +1,44 @@
 """Every call to a chat model. Each asks for a JSON schema, and gives None on any failure."""
 
 import json
+import logging
+import os
 import re
+import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.resources import prompt
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from langchain_core.runnables import RunnableConfig
 
 Answer = TypeVar("Answer", bound=BaseModel)
 AskModel = Callable[[str, type[BaseModel]], Any]
-_MISCONFIGURED = {
-    401: "refused the API key; check OPENAI_API_KEY",
-    404: "has no such model or path; check --model and --base-url",
+_log = logging.getLogger("cotc_graph_agent")
+_TIMEOUT, _LONG_REST, _SHORT_REST = 30, 600, 30  # seconds
+_UNSTREAMED: "RunnableConfig" = {"tags": ["nostream"]}  # its JSON is not for the person to read
+
+
+class Fault(NamedTuple):
+    cause: str
+    rest: float = 0  # seconds for which calling again would only cost the same wait
+
+
+_WRONG_KEY = Fault("refused the API key; check OPENAI_API_KEY", _LONG_REST)
+_WRONG_PATH = Fault(
+    "was not found; check its name (--model) and its URL (--base-url), which often ends in /v1", _LONG_REST
+)
+_BY_STATUS = {
+    **dict.fromkeys((401, 403), _WRONG_KEY),
+    **dict.fromkeys((404, 405, 501), _WRONG_PATH),
+    429: Fault("is over its rate limit or quota", _SHORT_REST),
 }
 
 
@@ -38,56 +59,94 @@ class Picks(BaseModel):
     picks: list[Pick]
 
 
+@dataclass
+class Endpoint:
+    """What a graph has learnt about its model, so that no later call waits to learn it again."""
+
+    takes_schemas: bool = True
+    down_because: str = ""
+    down_until: float = 0
+
+
+def _fault(error: Exception) -> Fault:
+    """Goes by status and class name, which providers share. An error's own text may quote the patient."""
+    status, kinds = getattr(error, "status_code", None), " ".join(kind.__name__ for kind in type(error).__mro__)
+    if isinstance(status, int):
+        return _BY_STATUS.get(status, Fault(f"answered with HTTP {status}", _SHORT_REST * (status >= 500)))
+    if "Timeout" in kinds:
+        return Fault("timed out", _LONG_REST)
+    if "Connect" in kinds:
+        return Fault("could not be reached; check its URL (--base-url) and that its server is running", _LONG_REST)
+    if isinstance(error, ValueError) or "FinishReason" in kinds:
+        return Fault("gave an empty or malformed answer")
+    return Fault(f"failed ({type(error).__name__}); check that its URL (--base-url) is a chat endpoint")
+
+
 class ModelCaller:
     """Collects its failures, so that each fallback to the rules is shown."""
 
-    def __init__(self, model: "BaseChatModel") -> None:
-        self.model = model
+    def __init__(self, model: "BaseChatModel", endpoint: Endpoint | None = None) -> None:
+        if hasattr(model, "root_client"):  # streamed, OpenAI's client puts each parsed answer in a warning
+            model = model.model_copy(update={"disable_streaming": True})
+        self.model, self._endpoint = model, endpoint or Endpoint()
         self.failures: list[str] = []
+        self.used_plain_json = False
 
     def _as_plain_json(self, text: str, schema: type[Answer]) -> Answer:
-        reply = self.model.invoke(
-            f"{text}\n\nReply with JSON only, to this schema:\n{json.dumps(schema.model_json_schema())}",
-            {"tags": ["nostream"]},
-        ).text
+        request = f"{text}\n\nReply with JSON only, to this schema:\n{json.dumps(schema.model_json_schema())}"
+        reply = self.model.invoke(request, _UNSTREAMED).text
+        self._endpoint.takes_schemas, self.used_plain_json = False, True
         return schema.model_validate_json(reply[reply.index("{") : reply.rindex("}") + 1])
 
     def _structured(self, text: str, schema: type[Answer]) -> Answer:
-        try:
-            answer = self.model.with_structured_output(schema).invoke(text, {"tags": ["nostream"]})
-        except Exception as error:
-            if isinstance(error, NotImplementedError) or getattr(error, "status_code", None) in (400, 422):
-                return self._as_plain_json(text, schema)  # not every endpoint takes a schema
-            raise
-        return schema.model_validate(answer)
+        if self._endpoint.takes_schemas:
+            try:
+                return schema.model_validate(self.model.with_structured_output(schema).invoke(text, _UNSTREAMED))
+            except Exception as error:
+                if not isinstance(error, NotImplementedError) and getattr(error, "status_code", None) not in (400, 422):
+                    raise
+        return self._as_plain_json(text, schema)
 
     def __call__(self, text: str, schema: type[Answer]) -> Answer | None:
+        endpoint = self._endpoint
+        if time.monotonic() < endpoint.down_until:
+            self.failures.append(endpoint.down_because)
+            return None
         try:
             return self._structured(text, schema)
         except Exception as error:  # whatever a provider raises, the rules take over
-            # Only the error's type is kept: its text may quote the patient.
-            cause = _MISCONFIGURED.get(getattr(error, "status_code", 0), f"failed ({type(error).__name__})")
-            if type(error).__name__ == "APIConnectionError":
-                cause = "could not be reached; check --base-url"
-            self.failures.append(f"the model {cause}")
-            return None
+            fault = _fault(error)
+        self.failures.append(f"the model {fault.cause}")
+        if fault.rest:
+            endpoint.down_because, endpoint.down_until = self.failures[-1], time.monotonic() + fault.rest
+            _log.warning("The model %s. It will not be called for %d seconds.", *fault)
+        return None
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def chat_model(name: str | None, base_url: str | None) -> "BaseChatModel | None":
     """A model at any OpenAI-compatible endpoint."""
-    import os
-
     if not name:
         if base_url:
             raise InputError("--base-url needs a model; add --model NAME")
         return None
+    if base_url and not _is_web_address(base_url):
+        raise InputError(f"--base-url {base_url!r} is not a URL; write it as http://localhost:8080/v1")
     key = os.environ.get("OPENAI_API_KEY") or ("unused" if base_url else "")
     if not key:
         raise InputError("--model needs a key; set OPENAI_API_KEY, or give --base-url for a local server")
     from langchain_openai import ChatOpenAI
-    from pydantic import SecretStr
 
-    return ChatOpenAI(model=name, base_url=base_url, api_key=SecretStr(key), temperature=0, timeout=30, max_retries=1)
+    return ChatOpenAI(
+        model=name, base_url=base_url, api_key=SecretStr(key), temperature=0, timeout=_TIMEOUT, max_retries=1
+    )
 
 
 def reworded(question: str, ask_model: AskModel) -> str | None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
-from cotc_graph_agent.knowledge.cache import Arrays, cached, pack, unpack
-from cotc_graph_agent.language.index import SAY, language_key, opposed, phrase_index
+from cotc_graph_agent.knowledge.cache import Arrays, cached, content_hash, pack, unpack
+from cotc_graph_agent.language.index import SAY, language_key, opposed, phrase_index, written_phrases
 from cotc_graph_agent.language.lexicon import lexicon
 
 if TYPE_CHECKING:
@@ -39,8 +39,12 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).astype(np.float32)
 
 
+def _wanted(kb: KnowledgeBase) -> np.ndarray:
+    return kb.of_kind("symptom", "sign", "history", "listed") | (kb.of_kind("phenotype") & kb.askable)
+
+
 def _build(kb: KnowledgeBase) -> Arrays:
-    wanted = kb.of_kind("symptom", "sign", "history", "listed") | (kb.of_kind("phenotype") & kb.askable)
+    wanted = _wanted(kb)
     phrases = {
         " ".join(p.terms): p.finding for p in phrase_index(kb) if p.role == SAY and wanted[p.finding] and not p.exact
     }
@@ -49,6 +53,25 @@ def _build(kb: KnowledgeBase) -> Arrays:
         "findings": np.array(list(phrases.values()), np.int32),
         "vectors": ngram_vectors(list(phrases)).astype(np.int8),
     }
+
+
+def _embed(kb: KnowledgeBase, embeddings: "Embeddings") -> Arrays:
+    """The same arrays from a model, which wants the phrases as written. Only one with a `fingerprint` is cached."""
+    wanted = _wanted(kb)
+    written = {text: finding for role, finding, text in written_phrases(kb) if role == SAY and wanted[finding]}
+
+    def build() -> Arrays:
+        return {"vectors": _unit(np.array(embeddings.embed_documents(list(written)))).astype(np.float16)}
+
+    fingerprint = getattr(embeddings, "fingerprint", None)
+    return (cached("embedded", content_hash([], fingerprint, *written), build) if fingerprint else build()) | {
+        "phrases": pack([" ".join(_content_terms(text)) for text in written]),
+        "findings": np.array(list(written.values()), np.int32),
+    }
+
+
+def _content_terms(text: str) -> list[str]:
+    return [token.term for token in lexicon().tokenize(text) if token.term not in lexicon().weightless]
 
 
 def compatible(written: Sequence[str], phrase: Sequence[str]) -> bool:
@@ -63,14 +86,9 @@ class SimilarIndex:
     def __init__(self, kb: KnowledgeBase, embeddings: "Embeddings | None") -> None:
         import faiss
 
-        arrays = cached("vectors", language_key(kb), lambda: _build(kb))
+        arrays = _embed(kb, embeddings) if embeddings else cached("vectors", language_key(kb), lambda: _build(kb))
         self._phrases, self._findings, self._embeddings = unpack(arrays["phrases"]), arrays["findings"], embeddings
-        vectors = arrays["vectors"]
-        if embeddings:
-            self._findings = np.unique(self._findings)
-            labels = [kb.finding(finding).label for finding in self._findings.tolist()]
-            self._phrases = [" ".join(token.term for token in lexicon().tokenize(label)) for label in labels]
-            vectors = np.array(embeddings.embed_documents(labels))
+        vectors = arrays["vectors"].astype(np.float32)
         self._index = faiss.IndexFlatIP(vectors.shape[1])
         self._index.add(_unit(vectors))
 
