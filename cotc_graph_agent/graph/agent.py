@@ -59,3 +59,14 @@ def resolve_settings(settings: Settings | dict | None) -> Settings:
     if settings is not None and not isinstance(settings, dict):
         raise InputError(f"settings cannot be a {type(settings).__name__}; give Settings(...)")
     return Settings().changed(**(settings or {}))
+
+
+def new_agent(
+    model: "BaseChatModel | None",
+    kb: KnowledgeBase | str | Path | None,
+    settings: Settings | None,
+    embeddings: "Embeddings | str | Path | None",
+) -> Agent:
+    if model is not None and not hasattr(model, "with_structured_output"):
+        raise InputError(f"model cannot be a {type(model).__name__}; give a LangChain chat model, or None")
+    return Agent(resolve_kb(kb), resolve_settings(settings), model, resolve_embeddings(embeddings))

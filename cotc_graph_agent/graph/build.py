@@ -12,9 +12,8 @@ from langgraph.runtime import Runtime
 from langgraph.types import Checkpointer
 from langsmith.utils import tracing_is_enabled
 
-from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.graph import nodes
-from cotc_graph_agent.graph.agent import Agent, resolve_embeddings, resolve_kb, resolve_settings
+from cotc_graph_agent.graph.agent import Agent, new_agent
 from cotc_graph_agent.graph.state import Input, Output, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.settings import Settings
@@ -75,6 +74,4 @@ def create_graph(
     cannot pause, so it ranks without asking. `embeddings` replace the character n-grams that find near matches:
     `"minilm"`, a folder that holds that model, or any LangChain `Embeddings`.
     """
-    if model is not None and not hasattr(model, "with_structured_output"):
-        raise InputError(f"model cannot be a {type(model).__name__}; give a LangChain chat model, or None")
-    return wire(Agent(resolve_kb(kb), resolve_settings(settings), model, resolve_embeddings(embeddings)), checkpointer)
+    return wire(new_agent(model, kb, settings, embeddings), checkpointer)
