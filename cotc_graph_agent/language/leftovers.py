@@ -54,7 +54,8 @@ def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model:
     for place, (places, text) in enumerate(zip(leftovers, texts, strict=True)):
         near = candidates[place] if place < len(candidates) else []
         mention = None
-        near = near if embeddings else [c for c in near if _same_words(terms[place], c.terms)]
+        # By meaning, a lone "leg" is close to every phrase about legs, so a phrase may not say more than the words do.
+        near = [c for c in near if (len(c.terms) <= len(places) if embeddings else _same_words(terms[place], c.terms))]
         if place in picks:
             mention = passage.mention(passage.kb.finding_ids.index(picks[place]), places[0], places, "model")
         elif near and near[0].similarity >= _WORTH_ASKING:
