@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+.PHONY: studio test-install test-notebooks test-embeddings test-model
 .PHONY: demo test lint lock
 
 .venv/.installed: pyproject.toml requirements.lock
@@ -14,6 +15,30 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+studio: .venv/.installed
+	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev $(FLAGS)
+
+# The checks below download something, so `make test` leaves them out.
+.venv/.extra-%: .venv/.installed
+	$(BIN)/python -m pip install --quiet -c requirements.lock -e ".[$*]"
+	touch $@
+
+test-install: .venv/.installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/apps/check_install.py
+
+test-notebooks: .venv/.extra-notebooks
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 tests/apps/check_notebooks.py
+
+test-embeddings: .venv/.extra-embeddings
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/apps/check_minilm.py
+
+build/smollm2.gguf: | .venv/.extra-model-test
+	$(BIN)/python tools/smollm_to_gguf.py $@
+
+# Needs llama.cpp's llama-server on PATH.
+test-model: build/smollm2.gguf .venv/.installed
+	OMP_NUM_THREADS=1 $(BIN)/python tools/run_smollm.py $<
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

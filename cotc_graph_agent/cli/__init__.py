@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cotc_graph_agent.cli import batch, consult, evaluate, kb, rank
+from cotc_graph_agent.cli import batch, consult, evaluate, kb, rank, replay, serve
 from cotc_graph_agent.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print patient data
     rich_markup_mode=None,
 )
-for command in (consult.consult, rank.rank, rank.trends, batch.batch, evaluate.generate):
+for command in (consult.consult, rank.rank, rank.trends, batch.batch, evaluate.generate, replay.replay, serve.serve):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
 app.add_typer(kb.app, name="kb")

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from cotc_graph_agent.cli import display
+from cotc_graph_agent.cli.exports import Exports
 from cotc_graph_agent.cli.options import AsJson, Chart, Engine, Records, with_groups
 from cotc_graph_agent.errors import InputError
 
@@ -75,6 +76,7 @@ def _show_step(step: str, change: dict[str, Any], seen: dict[str, Any]) -> None:
 def consult(
     engine: Engine,
     chart: Chart,
+    exports: Exports,
     records: Records = None,
     text: Annotated[str | None, Option(help="What is wrong. Asked for, if not given.")] = None,
     simulate: Annotated[
@@ -83,6 +85,7 @@ def consult(
     as_json: AsJson = False,
 ) -> None:
     """Hold a consultation. Reply in your own words; "why?", "skip" and "stop" work too."""
+    exports.check(records)
     request: Any = chart.request(records)
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.types import Command
@@ -116,7 +119,7 @@ def consult(
             request = Command(resume="stop" if reply is None else reply or "skip")
     state = graph.get_state(config).values
     if as_json:
-        return display.print_json(state["result"])
-    return display.print_markdown(
-        f"---\n\n{state['messages'][-1].text}\n\n**Step by step**\n\n{trail(state['result'])}"
-    )
+        display.print_json(state["result"])
+    else:
+        display.print_markdown(f"---\n\n{state['messages'][-1].text}\n\n**Step by step**\n\n{trail(state['result'])}")
+    exports.write(state["result"])  # last, so that a full disk does not lose the consultation

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from cotc_graph_agent.cli import display
+from cotc_graph_agent.cli.exports import Exports
 from cotc_graph_agent.cli.options import AsJson, Chart, Engine, Records, with_groups
 from cotc_graph_agent.errors import InputError
 
@@ -13,6 +14,7 @@ from cotc_graph_agent.errors import InputError
 def rank(
     engine: Engine,
     chart: Chart,
+    exports: Exports,
     records: Records = None,
     text: Annotated[str | None, Option(help="What is wrong, in plain words.")] = None,
     trail: Annotated[bool, Option("--trail", help="Show each step, and the leader's terms.")] = False,
@@ -21,11 +23,13 @@ def rank(
     """Rank diseases without asking."""
     if not records and not (text and text.strip()):
         raise InputError('there is nothing to rank; give a record, or --text "what is wrong"')
+    exports.check(records)
     request = chart.request(records, text)
     from cotc_graph_agent.graph import summary
     from cotc_graph_agent.graph.build import wire
 
     state = wire(engine.agent()).invoke(request)
+    exports.write(state["result"])
     if as_json:
         return display.print_json(state["result"])
     return display.print_markdown(state["messages"][-1].text + f"\n\n{summary.trail(state['result'])}" * trail)

@@ -10,6 +10,8 @@ from cotc_graph_agent.language.reader import Reader
 from cotc_graph_agent.scoring.scorers import is_problem
 from cotc_graph_agent.scoring.types import Patient
 
+_ONTOLOGY_WEIGHT = 0.5
+
 
 def skip(item: str, reason: str) -> Skip:
     return Skip(item=item[:200], reason=reason, count=1)
@@ -22,8 +24,12 @@ def entry(kb: KnowledgeBase, finding: int, status: Status, source: str, **detail
 
 def from_mention(kb: KnowledgeBase, mention: Mention, text: str) -> Evidence:
     details = {"quote": text[mention.start : mention.end], "span": [mention.start, mention.end], "via": mention.via}
+    # HPO's names were not written for reading prose, so a match on one alone is less sure.
+    weight = mention.weight * (
+        1 if kb.finding(mention.finding).key or kb.tabular or kb.rare.all() else _ONTOLOGY_WEIGHT
+    )
     doubt = {"doubtful": True} if mention.doubtful else {}
-    return entry(kb, mention.finding, mention.status, "text", weight=mention.weight, **details, **doubt)
+    return entry(kb, mention.finding, mention.status, "text", weight=weight, **details, **doubt)
 
 
 def in_own_terms(agent: Agent, items: Iterable[Evidence]) -> Iterator[Evidence]:

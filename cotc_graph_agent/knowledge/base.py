@@ -52,7 +52,7 @@ class KnowledgeBase:
         self.related = self._ragged("related")  # the same, with HPO's ancestors too
 
         self.rare, self.rate, self.ages = arrays["rare"], arrays["rate"], arrays["ages"]
-        self.female, self.urgency, self.disease_systems = arrays["female"], arrays["urgency"], arrays["disease_systems"]
+        self.female, self.urgency = arrays["female"], arrays["urgency"]
 
         self.neighbours = arrays["neighbours"]  # a row for each written disease, which come first; or no rows
         self.family = arrays["family"]  # shared by the numbered forms of one rare disease

@@ -167,7 +167,6 @@ def compile_source(source: Source) -> Arrays:
         "askable": np.array([bool(finding.ask) for finding in findings]),
         "qualifies": np.array([index[f.parents[0]] if f.cues and f.parents else -1 for f in findings], np.int32),
         "finding_systems": np.array([_mask(finding.systems) for finding in findings], np.int32),
-        "disease_systems": np.array([_mask([*disease.systems, "general"]) for disease in diseases], np.int32),
         "rare": np.array([disease.layer == "rare" for disease in diseases]),
         "family": np.unique(
             [(d.broader or [d.name])[0].lower() if d.layer == "rare" else f":{d.id}" for d in diseases],

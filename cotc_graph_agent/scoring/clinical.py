@@ -8,7 +8,7 @@ import numpy as np
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.schema import RISK_KINDS
-from cotc_graph_agent.scoring import priors
+from cotc_graph_agent.scoring import labs, priors
 from cotc_graph_agent.scoring.likelihood import Likelihoods, Weights
 from cotc_graph_agent.scoring.types import Patient, Scores, Term
 from cotc_graph_agent.settings import Settings
@@ -40,14 +40,13 @@ class Model:
         self.likelihoods = Likelihoods(kb, weights)
         # The frequencies of a table of edges are all that is known of it, so they are taken at their word.
         self.scale = 1.0 if kb.tabular else weights.scale
-        self._prevalence = np.log(
-            kb.rate / np.where(kb.rare, *(np.median(kb.rate[m]) if m.any() else 1 for m in (kb.rare, ~kb.rare)))
-        )
+        self._prevalence = priors.prevalence(kb, np.inf)
+        self._consulting = priors.prevalence(kb, np.inf if kb.tabular else weights.commonest)
         self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
         self._complaints = priors.complaint_frequencies(kb)
         self._expected = np.bincount(kb.edge_disease, self._complaints, len(kb.disease_ids))
         self._breadth = -np.log((self._expected + 1) / 8) * np.where(kb.rare, weights.rare_breadth, weights.breadth)
-        self._silence = np.where(kb.rare, weights.rare_unmentioned, weights.unmentioned)
+        self._silence = kb.rare * weights.rare_unmentioned
         self._opposed = set(kb.edge_finding[kb.edge_against].tolist())
         self._column = lru_cache(int(_CACHED_COLUMN_BYTES / 4 / len(kb.disease_ids)) + 32)(self._build_column)
 
@@ -59,8 +58,15 @@ class Model:
         if kind == "absent":
             usual = min(kb.base[subject] / (kb.base[given] if given >= 0 else 1), 1) * likelihoods.denial[subject]
             chance = likelihoods.chances(np.array([subject]), np.array([given]))[0]
+            if kb.of_kind("lab")[subject] and not kb.tabular:
+                surer = labs.SENSITIVITY / float(likelihoods.denial[subject])
+                chance, usual = chance * surer, usual * surer
             return np.log1p(-chance) - np.float32(np.log1p(-usual))
         column = np.zeros(len(kb.disease_ids), np.float32)
+        if kind == "hallmark":
+            edges = np.concatenate([kb.column_edges[subject], *map(kb.finding_edges.__getitem__, kb.lineage(subject))])
+            column[kb.edge_disease[edges[kb.edge_cardinal[edges]]]] = 1
+            return column
         edges = kb.finding_edges[subject]
         column[kb.edge_disease[edges[kb.edge_against[edges]]]] = -1
         return column
@@ -101,9 +107,11 @@ class Model:
 
     def _prior_addends(self, patient: Patient, prior_weight: float) -> list[_Addend]:
         kb, weights = self.kb, self.weights
+        prevalence = self._consulting
         if patient.complaint is None and any(kb.of_kind("lab")[finding] for finding in patient.present):
-            prior_weight = max(prior_weight, min(2 * prior_weight, 1))  # nobody chose this case for being interesting
-        addends = [_Addend("prior", self._prevalence, prior_weight, label="How common it is")]
+            # No complaint selected this person, so prevalence counts in full.
+            prevalence, prior_weight = self._prevalence, max(prior_weight, min(2 * prior_weight, 1))
+        addends = [_Addend("prior", prevalence, prior_weight, label="How common it is")]
         if self._rarity is not None:
             addends.append(_Addend("prior", self._rarity, weights.rare_penalty, label="A rare disease"))
         if patient.age is not None:
@@ -112,13 +120,20 @@ class Model:
             )
         if sex := patient.sex:
             addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
+        if patient.complaint is not None:
+            column = self._column("hallmark", patient.complaint)
+            addends.append(_Addend("hallmark", column, weights.hallmark, label="It typically presents this way"))
         if not kb.tabular:
             addends.append(
                 _Addend("irrelevant", self._irrelevant(patient), weights.irrelevant, label="Explains none of it")
             )
+        if not kb.tabular and labs.labs_alone(kb, patient):
+            column = labs.incidental(kb, patient)
+            addends.append(_Addend("prior", column, labs.INCIDENTAL, label="Seldom found by these results alone"))
         complaints = kb.of_kind("symptom", "sign", "phenotype")
         if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
             addends.append(_Addend("breadth", self._breadth, seen, label="How much else it would cause"))
+        if seen and kb.rare.any():
             addends.append(_Addend("unmentioned", self._unmentioned(patient), 1, label="Usual, but not mentioned"))
         return addends
 

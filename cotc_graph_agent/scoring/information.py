@@ -30,16 +30,24 @@ def _go_together(kb: KnowledgeBase, one: int, other: int) -> bool:
     return first.kind == "listed" or bool(kb.finding_systems[one] & kb.finding_systems[other])
 
 
+def _nearest_present(kb: KnowledgeBase, patient: Patient, findings: np.ndarray) -> np.ndarray:
+    owner, places = kb.implied.places(findings)
+    members, nearest = kb.implied.values[places], np.full(len(findings), -1)
+    for present in sorted(patient.implied(kb), key=lambda finding: -kb.base[finding]):  # the most specific last
+        nearest[owner[members == present]] = present
+    return nearest
+
+
 def ranked_gaps(kb: KnowledgeBase, patient: Patient, scores: Scores) -> list[Gap]:
     leaders = scores.leaders(_CONTENDERS)
     belief = scores.probabilities[leaders] * _DANGER[kb.urgency[leaders]]
     belief /= belief.sum()
-    findings = unsettled(kb, patient, np.unique(kb.row_findings.values[kb.row_findings.places(leaders)[1]]))
+    findings = unsettled(
+        kb, patient, np.flatnonzero(np.bincount(kb.row_findings.values[kb.row_findings.places(leaders)[1]]))
+    )
     if not len(findings):
         return []
-    has = patient.implied(kb)
-    given = np.array([clinical.nearest(kb, finding, has) for finding in findings.tolist()])
-    chances = clinical.model(kb).likelihoods.chances(findings, given, leaders)
+    chances = clinical.model(kb).likelihoods.chances(findings, _nearest_present(kb, patient, findings), leaders)
     expected = chances @ belief
     gains = _entropy(expected) - _entropy(chances) @ belief
     gaps = []

@@ -12,16 +12,17 @@ from cotc_graph_agent.knowledge.schema import RISK_KINDS
 class Weights:
     """The clinical scorer's constants. `tools/tune_scorer.py` shows what each is worth."""
 
-    unlisted: float = 0.4  # likelihood ratio of a finding that the disease's entry lacks
-    foreign: float = 0.5  # a further factor when the disease does not touch that body system
+    unlisted: float = 0.3  # likelihood ratio of a finding that the disease's entry lacks
+    commonest: float = 100  # a rate above this counts as this: people seldom consult about the commonest ailments
     narrower: float = 0.4  # the same for a narrower form of a finding
-    k: float = 20
-    eps: float = 0.0
-    flat: float = 1.0
     look_alike: float = 0.35  # the share of its look-alikes' frequency that a disease has at least
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
-    denial: float = 0.75  # the chance that someone with a finding does not deny it
+    unlisted_risk: float = 0.35
+    denial: float = 0.7  # the chance that someone with a finding says so
+    detail_denial: float = 0.75  # the same for a qualifier, a duration or a result
+    sign_denial: float = 0.25
+    course_denial: float = 0.2
     phenotype_denial: float = 0.02  # terms excluded in case reports proved to say almost nothing
     table_denial: float = 0.98
     cap: float = 8.0  # the most that one finding adds: one misread must not decide a case
@@ -31,10 +32,10 @@ class Weights:
     related_lab: float = 0.5  # weight of a further predicate on one analyte
     risk: float = 1.0  # weight of history, drugs and exposures
     course: float = 1.0
-    complaint: float = 1.3  # weight of the problem that the person led with
+    complaint: float = 1.5  # weight of the problem that the person led with
+    hallmark: float = 1.0  # for a disease of which that problem is a cardinal finding
     breadth: float = 0.3  # a disease with many findings is less likely to present with just these
-    unmentioned: float = 0.0  # the cost of expected complaints that were not made
-    rare_unmentioned: float = 0.7
+    rare_unmentioned: float = 0.7  # the cost of usual terms that a case does not have
     rare_flattening: float = 0.6  # HPO's frequencies rest on few patients, so they are drawn towards a half
     rare_indirect: float = 0.5  # a factor for having only a narrower term
     rare_family: float = 0.15  # the share of a term that a rare disease borrows from its numbered siblings
@@ -57,24 +58,27 @@ class Likelihoods:
             [neutral, kb.of_kind("phenotype")], [1, weights.rare_narrower], weights.narrower
         ).astype(np.float32)
         unlisted = np.select(
-            [neutral, lab, listed], [1, weights.unlisted_lab, weights.unlisted_in_table], weights.unlisted
+            [self._course, risk, lab, listed],
+            [1, weights.unlisted_risk, weights.unlisted_lab, weights.unlisted_in_table],
+            weights.unlisted,
         )
         self._unlisted = (
             unlisted * np.where((np.diff(kb.implied.starts) > 1) & ~kb.of_kind("phenotype"), self._narrower, 1)
         ).astype(np.float32)
-        self._systems = np.where(kb.of_kind("symptom", "sign", "test"), kb.finding_systems, -1)
         rare, flattening = kb.rare[kb.edge_disease], weights.rare_flattening
-        self._frequency = np.where(
-            rare,
-            kb.edge_frequency**flattening / 2 ** (1 - flattening),
-            kb.edge_frequency**weights.flat / 2 ** (1 - weights.flat),
-        )
+        self._frequency = np.where(rare, kb.edge_frequency**flattening / 2 ** (1 - flattening), kb.edge_frequency)
         self._indirect = np.where(rare, np.float32(weights.rare_indirect), np.float32(1)) * self._frequency
         self._borrowed = weights.rare_family / np.bincount(kb.family)[kb.family]
-        self._base = (kb.base + weights.eps * kb.of_kind("symptom", "sign", "course", *RISK_KINDS)).astype(np.float32)
-        self.denial = np.select(
-            [listed, kb.of_kind("phenotype")], [weights.table_denial, weights.phenotype_denial], weights.denial
-        ).astype(np.float32)
+        self._base = kb.base.astype(np.float32)
+        durations = np.array(["COTC:lasts_" in finding for finding in kb.finding_ids])
+        affirmed = [
+            (listed, weights.table_denial),
+            (kb.of_kind("phenotype"), weights.phenotype_denial),
+            (durations | lab | kb.of_kind("test") | (kb.qualifies >= 0), weights.detail_denial),
+            (kb.of_kind("sign"), weights.sign_denial),
+            (self._course, weights.course_denial),
+        ]
+        self.denial = np.select(*zip(*affirmed, strict=True), weights.denial).astype(np.float32)
 
     def _frequencies(self, findings: np.ndarray, diseases: np.ndarray | None) -> np.ndarray:
         """`findings` must be sorted. Sparse columns serve all diseases; sparse rows serve a few."""
@@ -109,10 +113,8 @@ class Likelihoods:
         for level in range(1, depth.max(initial=0) + 1):
             rows = owner[depth == level]
             inherited[rows] = np.maximum(inherited[rows], stated[slot[depth == level]])
-        systems = kb.disease_systems if diseases is None else kb.disease_systems[diseases]
-        at_home = (self._systems[findings, None] & systems) != 0
-        floor = self._unlisted[findings, None] * np.where(at_home, np.float32(1), np.float32(self.weights.foreign))
-        floor[self._course[findings, None] & (own > 0)] = 0  # a stated time course can count against
+        # A stated time course can count against a disease, so it has no floor.
+        floor = self._unlisted[findings, None] * ~(self._course[findings, None] & (own > 0))
         ratios = np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
         if diseases is None:  # too slight to matter in choosing a question
             for finding, row, stated_row in zip(findings, ratios, own, strict=True):
@@ -126,7 +128,7 @@ class Likelihoods:
             ratios += self._borrowed * (np.bincount(kb.family, stated)[kb.family] - stated)
         if len(kb.neighbours) and not self._course[finding]:
             written = ratios[: len(kb.neighbours)]
-            shared = self.weights.look_alike * stated[kb.neighbours[:, : int(self.weights.k)]].mean(axis=1)
+            shared = self.weights.look_alike * stated[kb.neighbours].mean(axis=1)
             np.maximum(written, shared, out=written)
 
     def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:

@@ -13,7 +13,19 @@ from cotc_graph_agent.settings import Settings
 
 _MOST_PROBLEMS = 12
 _SOMETIMES, _USUALLY = 0.1, 0.5  # how often a disease must cause a symptom, or a lab state, to explain it
+_OPPOSITE = {"acute": "persistent", "persistent": "acute"}
 _LEAST_WEIGHT = 0.5  # weaker findings do not make a problem of their own
+
+
+def _runs_another_course(kb: KnowledgeBase, finding: int, disease: int) -> bool:
+    """A lasting disease does not account for a sudden change on top of it, nor a sudden one for a lasting state."""
+    state, _, course = kb.finding(finding).key.rpartition(".")
+    opposite = kb.find(f"{state}.{_OPPOSITE[course]}") if course in _OPPOSITE else None
+    return (
+        opposite is not None
+        and kb.edge_between(disease, finding) is None
+        and kb.edge_between(disease, opposite) is not None
+    )
 
 
 def explained(kb: KnowledgeBase, patient: Patient, disease: int) -> set[int]:
@@ -25,6 +37,8 @@ def explained(kb: KnowledgeBase, patient: Patient, disease: int) -> set[int]:
 
     def explains(finding: int) -> bool:
         how_often = _USUALLY if kb.of_kind("lab")[finding] else _SOMETIMES
+        if _runs_another_course(kb, finding, disease):
+            return False
         broadly = kb.finding(finding).analyte or kb.qualifies[finding] >= 0
         return any(causes(member, how_often) for member in (kb.lineage(finding) if broadly else [finding]))
 

@@ -10,6 +10,13 @@ _LEAST_AGE_RATIO = 0.004  # age limits are soft
 _LEAST_SEX_SHARE = 1e-9
 
 
+def prevalence(kb: KnowledgeBase, most: float) -> np.ndarray:
+    """The log of each disease's rate against the usual one of its layer. Written rates count up to `most`."""
+    rate = np.where(kb.rare, kb.rate, np.minimum(kb.rate, most))
+    usual = [np.median(rate[layer]) if layer.any() else 1 for layer in (kb.rare, ~kb.rare)]
+    return np.log(rate / np.where(kb.rare, usual[0], usual[1]))
+
+
 def age_term(kb: KnowledgeBase, age: float) -> np.ndarray:
     relative = kb.derived("age ratios", lambda: (kb.ages / (kb.ages @ _BAND_SHARES)[:, None]).T.copy())
     position = float(np.interp(age, _BAND_CENTRES, range(len(_BAND_CENTRES))))

@@ -9,7 +9,7 @@ from cotc_graph_agent.knowledge.schema import URGENCIES
 from cotc_graph_agent.scoring.types import Patient, Scores
 
 # The share of probability, at a level or above it, that calls for that level.
-_ENOUGH = {"emergency": 0.3, "urgent": 0.45, "routine": 0.55, "self-care": 0.0}
+_ENOUGH = {"emergency": 0.25, "urgent": 0.45, "routine": 0.55, "self-care": 0.0}
 _LEAST_WEIGHT = 0.5  # a past or faded finding raises no flag
 _ADULT_AGE = 40  # stands in for an unknown age, so that children's flags need a stated one
 
