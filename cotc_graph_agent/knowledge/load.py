@@ -54,7 +54,8 @@ def _compile(source: str | Path, overlays: list[Path], hpo: Path | None) -> Arra
     from rich.progress import Progress
 
     slow = source in ("all", "rare")
-    with Progress(console=Console(stderr=True), disable=not slow, redirect_stdout=False) as progress:
+    console = Console(stderr=True, force_jupyter=False)  # in a notebook, a live bar would ask for ipywidgets
+    with Progress(console=console, disable=not slow, redirect_stdout=False) as progress:
         task = progress.add_task("", total=4)
 
         def advance(step: str) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, create_model
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.resources import prompt
@@ -53,10 +53,10 @@ class Pick(BaseModel):
     quote: str = Field(description="The patient's exact words.")
 
 
-class Picks(BaseModel):
-    """The findings that the words mean."""
-
-    picks: list[Pick]
+def _picks_schema(most: int) -> type[BaseModel]:
+    """Without a bound on the list, a small model repeats itself until the time-out."""
+    picks = (list[Pick], Field(json_schema_extra={"maxItems": most}))
+    return create_model("Picks", __doc__="The findings that the words mean.", picks=picks)
 
 
 @dataclass
@@ -163,7 +163,7 @@ def picked(texts: Sequence[str], offers: Sequence[dict[str, str]], ask_model: As
         json.dumps({"words": text, "candidates": offer}, ensure_ascii=False)
         for text, offer in zip(texts, offers, strict=True)
     )
-    answer = ask_model(prompt("pick_findings").format(items=items), Picks)
+    answer = ask_model(prompt("pick_findings").format(items=items), _picks_schema(len(texts)))
     return {
         place: pick.id
         for pick in (answer.picks if answer else [])

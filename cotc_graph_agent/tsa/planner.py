@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from cotc_graph_agent.records.model import Record, Series
 from cotc_graph_agent.resources import prompt
@@ -80,8 +80,11 @@ def _schema(series: list[str]) -> type[BaseModel]:
     list_of: Any = list
     strict = ConfigDict(extra="forbid")
     routine, handle = literal[tuple(_OPTIONAL)], literal[tuple(series)]
-    step = create_model("AnalysisStep", __config__=strict, routine=(routine, ...), series=(list_of[handle], ...))
-    return create_model("AnalysisPlan", __config__=strict, __doc__="Routines to add.", steps=(list_of[step], ...))
+    # The bounds stop a small model from repeating itself until the time-out.
+    some_series = (list_of[handle], Field(json_schema_extra={"maxItems": min(len(series), MOST_SERIES)}))
+    step = create_model("AnalysisStep", __config__=strict, routine=(routine, ...), series=some_series)
+    steps = (list_of[step], Field(json_schema_extra={"maxItems": MOST_STEPS}))
+    return create_model("AnalysisPlan", __config__=strict, __doc__="Routines to add.", steps=steps)
 
 
 def _prompt(question: str, series: dict[str, Series]) -> str:
