@@ -65,18 +65,20 @@ def test_runnable(run):
 
 STRICT = """
 import sys
+from functools import partial
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from cotc_graph_agent import Record, create_graph, load_record
+from cotc_graph_agent import Record, Settings, create_graph, load_record
 
 class Clinic(MessagesState):
     record: Record | None
     result: dict | None
 
-parent = StateGraph(Clinic).add_node("consult", create_graph(kb="common", checkpointer=True)).add_edge(START, "consult")
+build = partial(create_graph, kb="common", settings=Settings(theta=1))
+parent = StateGraph(Clinic).add_node("consult", build(checkpointer=True)).add_edge(START, "consult")
 config = {"configurable": {"thread_id": "1"}}
-for graph in (create_graph(kb="common", checkpointer=InMemorySaver()), parent.compile(checkpointer=InMemorySaver())):
+for graph in (build(checkpointer=InMemorySaver()), parent.compile(checkpointer=InMemorySaver())):
     graph.invoke({"messages": "tired", "record": load_record(sys.argv[1])}, config)
     graph.invoke(Command(resume="no"), config)
     graph.invoke({"messages": "not sure"}, config)

@@ -64,7 +64,7 @@ def check_what_studio_shows(client):
 
 def test_interrupt_resume_and_fork(client):  # one test, since each would start a server of its own
     check_what_studio_shows(client)
-    edited = client.assistants.create("cotc", context={"top": 2, "arity": 1})["assistant_id"]
+    edited = client.assistants.create("cotc", context={"top": 2, "arity": 1, "theta": 1})["assistant_id"]
     thread = client.threads.create()["thread_id"]
     record = load_record(ROOT / "examples/labs.csv").model_dump(mode="json")
     request = {"messages": [{"type": "human", "content": "I'm 58, tired, ankles swelling"}], "record": record}
