@@ -1,5 +1,6 @@
 """Scores and urgency for the evidence so far."""
 
+import math
 import threading
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from cotc_graph_agent.graph.evidence import for_red_flags
 from cotc_graph_agent.graph.state import Leader, State
 from cotc_graph_agent.knowledge.schema import URGENCIES
 from cotc_graph_agent.language.questions import wording
-from cotc_graph_agent.scoring import scorers
+from cotc_graph_agent.scoring import labs, scorers
 from cotc_graph_agent.scoring.types import Patient, Scores
 from cotc_graph_agent.scoring.urgency import Alert, raised_flags, ranking_alert
 
@@ -50,7 +51,14 @@ def red_flag_alerts(agent: Agent, state: State) -> list[Alert]:
 
 
 def alerts(agent: Agent, state: State, scores: Scores) -> list[Alert]:
-    return most_urgent_first([*red_flag_alerts(agent, state), *filter(None, [ranking_alert(agent.kb, scores)])])
+    ranking = ranking_alert(agent.kb, scores)
+    if labs.is_marginal(agent.kb, competing(agent.kb, state)):  # red flags and critical values still stand
+        reason = "One test is only slightly out of range, which is common in health and usually just needs repeating."
+        ranking = Alert(urgency="routine", reason=reason, advice="", row="analytes.kb")
+    elif ranking is None and scores.rest > -math.inf:
+        reason = "Some results are abnormal, but point to no one disease."
+        ranking = Alert(urgency="routine", reason=reason, advice="", row="analytes.kb")
+    return most_urgent_first([*red_flag_alerts(agent, state), *filter(None, [ranking])])
 
 
 def advice(alerts: list[Alert]) -> str:

@@ -15,6 +15,7 @@ STOPS = {
     "stopped": "you asked to stop",
 }
 _SHOWN = 5
+_TELLING = ("time_to_limit", "derived_level", "acutely_high", "acutely_low", "usually_high", "usually_low")
 
 
 def plain(text: object) -> str:
@@ -48,6 +49,10 @@ def notable_trends(trends: list[dict[str, Any]], findings: list[dict[str, Any]])
             weights[finding["series"]] = weights.get(finding["series"], 0) + finding["weight"]
     sentences = {t["series"]: t["sentence"] for t in trends if t["estimand"] == "level" and t["series"] in weights}
     sentences |= {t["series"]: t["sentence"] for t in trends if t["estimand"] == "slope" and t["direction"] != "flat"}
+    for trend in trends:  # what the plain level or slope would hide
+        series = trend["detail"].get("source", trend["series"])
+        if trend["estimand"] in _TELLING and series in sentences:
+            sentences[series] += f" {trend['sentence']}"
     return [sentences[series] for series in sorted(sentences, key=lambda series: -weights.get(series, 0))]
 
 
@@ -55,6 +60,8 @@ def _differential(result: Result) -> list[str]:
     if not result["ranking"]:
         if any(known["explains"] for known in result["known"]):
             return ["I found nothing that the known diagnoses leave unexplained."]
+        if result["findings"] and all(f["source"] == "record" and f["status"] == "absent" for f in result["findings"]):
+            return ["The results that I could read are within their ranges. Describe any symptoms that you have."]
         return ["I could not rank any explanation from this. Describe the symptoms in other words, or add lab results."]
     shown = [entry for n, entry in enumerate(result["ranking"][:_SHOWN]) if n < 3 or entry["probability"] >= 0.01]
     rows = [f"| {plain(e['name'])} | {plain(percent(e['probability']))} | {_listed(support(e))} |" for e in shown]

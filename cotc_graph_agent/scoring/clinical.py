@@ -185,7 +185,9 @@ class Model:
         def terms(disease: int) -> list[Term]:
             return [self._term(a, disease) for a in addends if a.column[disease] or a.kind == "present"]
 
-        return Scores(patient.keep_candidates(energies), terms)
+        scores = Scores(patient.keep_candidates(energies), terms)
+        unprompted = patient.candidates is None and not self.kb.tabular and labs.labs_alone(self.kb, patient)
+        return labs.with_rest(self.kb, patient, scores) if unprompted else scores
 
 
 def model(kb: KnowledgeBase) -> Model:

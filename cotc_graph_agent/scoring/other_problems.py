@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from cotc_graph_agent.knowledge.analytes import load_analytes
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.schema import RISK_KINDS
+from cotc_graph_agent.scoring.labs import labs_alone
 from cotc_graph_agent.scoring.scorers import is_problem, score
 from cotc_graph_agent.scoring.types import Patient, Scores
 from cotc_graph_agent.settings import Settings
@@ -20,6 +23,8 @@ _LEAST_WEIGHT = 0.5  # weaker findings do not make a problem of their own
 def _runs_another_course(kb: KnowledgeBase, finding: int, disease: int) -> bool:
     """A lasting disease does not account for a sudden change on top of it, nor a sudden one for a lasting state."""
     state, _, course = kb.finding(finding).key.rpartition(".")
+    if not state and kb.of_kind("lab")[finding]:  # a rule's finding, such as KDIGO's, is a course in itself
+        return kb.edge_between(disease, finding) is None
     opposite = kb.find(f"{state}.{_OPPOSITE[course]}") if course in _OPPOSITE else None
     return (
         opposite is not None
@@ -62,7 +67,8 @@ def _settled(kb: KnowledgeBase, patient: Patient, leader: int) -> set[int]:
             e is not None and kb.edge_cardinal[e] for e in edges
         )
 
-    return {f for f in explained(kb, patient, leader) if not kb.of_kind("lab")[f] or is_its_own(f)}
+    alone = len({_subject(kb, f) for f in patient.present if is_problem(kb, f)}) == 1  # so it is ranked already
+    return {f for f in explained(kb, patient, leader) if alone or not kb.of_kind("lab")[f] or is_its_own(f)}
 
 
 def _by_subject(kb: KnowledgeBase, findings: dict[int, float]) -> list[dict[int, float]]:
@@ -71,6 +77,11 @@ def _by_subject(kb: KnowledgeBase, findings: dict[int, float]) -> list[dict[int,
     for finding, weight in findings.items():
         groups[_subject(kb, finding)][finding] = weight
     return sorted(groups.values(), key=lambda group: -sum(group.values()))
+
+
+def certainty(kb: KnowledgeBase, patient: Patient, findings: set[int]) -> float:
+    """The chance that there is a problem at all: marginal or passing results often have no disease behind them."""
+    return max(patient.present[finding] if kb.of_kind("lab")[finding] else 1.0 for finding in findings)
 
 
 def other_problems(
@@ -85,7 +96,10 @@ def other_problems(
         if max(group.values(), default=0) < _LEAST_WEIGHT:
             continue
         problem = replace(patient, present=group | risks, complaint=None, excluded=tuple(taken))
-        scores = score(kb, problem, settings)
+        if labs_alone(kb, problem):  # a disease that is named already may be the cause of these results too
+            scores = score(kb, replace(problem, excluded=patient.excluded), settings).set_aside(np.array(taken))
+        else:
+            scores = score(kb, problem, settings)
         best = int(scores.leaders(1)[0]) if scores.survivors else None
         if best is not None and (findings := explained(kb, problem, best)):
             yield scores, findings

@@ -55,6 +55,7 @@ class Term(TypedDict):
 class Scores:
     energies: np.ndarray  # minus infinity where a disease is out of the running
     terms: Callable[[int], list[Term]]
+    rest: float = -np.inf  # the energy of "none of these", which takes its share of the probability
 
     @cached_property
     def survivors(self) -> int:
@@ -65,12 +66,19 @@ class Scores:
         if not self.survivors:
             return np.zeros_like(self.energies)
         mass = np.exp(self.energies - self.energies.max())
-        return mass / mass.sum()
+        return mass / (mass.sum() + np.exp(self.rest - self.energies.max()))
 
     @property
     def entropy(self) -> float:
         mass = self.probabilities[self.probabilities > 0]
         return float(-(mass * np.log(mass)).sum())
+
+    def set_aside(self, diseases: np.ndarray) -> "Scores":
+        """These leave the ranking but keep their share, so that no other grows likelier for it."""
+        energies = self.energies.copy()
+        rest = float(np.logaddexp.reduce(energies[diseases], initial=self.rest))
+        energies[diseases] = -np.inf
+        return Scores(energies, self.terms, rest)
 
     def leaders(self, count: int) -> np.ndarray:
         """Best first; ties keep the knowledge base's order."""

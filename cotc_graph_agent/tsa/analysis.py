@@ -39,10 +39,14 @@ def _most_specific(findings: list[Finding]) -> list[Finding]:
     for finding in sorted(findings, key=lambda finding: -finding["weight"]):
         if finding["weight"] >= load_rules().weights.least:
             best.setdefault(finding["key"], finding)
-    for finding in list(best.values()):
+    for finding in [finding for finding in best.values() if finding["status"] == "present"]:
         for key in _parents(finding["key"]):
             if key in best and (best[key]["status"] == "absent" or best[key]["weight"] <= finding["weight"]):
                 del best[key]
+    egfr = load_rules().egfr
+    if any(key.startswith(f"{egfr.gives}.low") and found["status"] == "present" for key, found in best.items()):
+        # The estimate reads the same creatinine with age and sex, so the plain range cannot contradict it.
+        best = {key: f for key, f in best.items() if (key, f["status"]) != (f"{egfr.analyte}.high", "absent")}
     return sorted(best.values(), key=lambda finding: (finding["series"], finding["key"]))
 
 

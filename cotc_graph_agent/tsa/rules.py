@@ -28,6 +28,7 @@ class Weights:
     unstable: float
     recovered: float
     onset_unseen: float
+    unbroken: float
     least: float
 
 

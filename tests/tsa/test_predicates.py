@@ -52,7 +52,42 @@ def test_days_are_weak_evidence_of_a_chronic_process(analyse, series):
     values = np.linspace(2, 2.9, 8)
     brief, long = (analyse(series("creatinine", days, values)).present for days in (range(8), MONTHS))
     assert not {"creatinine.rising", "creatinine.high.progressive"} & brief.keys()
-    assert brief["creatinine.high.persistent"] < long["creatinine.high.persistent"] / 2
+    assert brief["creatinine.high.persistent"] <= 0.6 < long["creatinine.high.persistent"]
+
+
+def test_size_and_steadiness_count_within_a_short_record(analyse, series):
+    def lasting(values):
+        return analyse(series("glucose", range(len(values)), values)).present.get("glucose.high.persistent", 0)
+
+    assert lasting([230, 240, 220, 235, 225]) > lasting([145, 148, 144, 150, 146]) > 0
+    swinging = analyse(series("glucose", range(7), [230, 262, 135, 244, 210, 275, 138]))
+    assert swinging.present["glucose.high.persistent"] > 0.5
+    assert "glucose.high.acute" not in swinging.present
+    assert lasting([260, 240, 200, 160, 110]) == 0  # a recovery
+
+
+def test_a_mild_abnormality_denies_a_marked_one(analyse, series):
+    mild = analyse(series("inr", [0], [1.5]))
+    assert "inr.high" in mild.present
+    assert mild.absent["inr.very_high"] > analyse(series("inr", [0], [3.4])).absent["inr.very_high"]
+    assert "inr.very_high" not in analyse(series("inr", [0], [">3"])).absent
+
+
+def test_a_result_near_its_limit_denies_less(analyse, series):
+    near, far = (analyse(series("creatinine", [0], [value])).absent["creatinine.high"] for value in (1.29, 0.8))
+    assert near < 0.6 < far
+
+
+def test_a_fixed_rise_counts_less_where_it_could_be_noise(analyse, series):
+    low, high = (analyse(series("creatinine", [0, 1], [start, start + 0.3])).present for start in (0.9, 6))
+    assert high["kdigo_creatinine_rise"] < 0.5 < low["kdigo_creatinine_rise"]
+
+
+def test_egfr_finds_what_the_creatinine_range_hides(analyse, series):
+    old, young = (analyse(series("creatinine", [0], [1.08]), age=age, sex="female") for age in (85, 25))
+    assert "egfr.low" in old.present
+    assert "creatinine.high" not in old.absent
+    assert young.present == {}
 
 
 def test_a_recovered_peak_counts_less_and_a_stray_value_hardly_at_all(analyse, series):

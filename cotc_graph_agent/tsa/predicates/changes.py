@@ -8,7 +8,7 @@ from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.predicates.episode import recovered_weight
 from cotc_graph_agent.tsa.report import Report, direction_of
 from cotc_graph_agent.tsa.rules import ChangeRule, Criterion
-from cotc_graph_agent.tsa.track import Track
+from cotc_graph_agent.tsa.track import RCV, Track
 
 ROUNDING = 1e-9  # 1.2 - 0.9 is a hair under 0.3 in floating point
 
@@ -55,6 +55,8 @@ def apply_change_rule(track: Track, rule: ChangeRule, report: Report) -> None:
                 continue
             lasting = _meets(criterion, rule.sign, track.values[start], track.values[-1])
             weight = track.freshness(end, rule.window) if lasting else recovered_weight(track, end, rule.window)
+            # A fixed amount can be mere noise at a high level.
+            weight *= min(1.0, abs(track.distance(track.values[start], track.values[end])) / RCV)
             met.append((criterion.weight * weight, end, -start))
     if not met:
         return

@@ -6,7 +6,7 @@ from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
 from cotc_graph_agent.tsa.estimators.slope import slope_of
 from cotc_graph_agent.tsa.predicates.drift import describe
-from cotc_graph_agent.tsa.predicates.episode import chronicity
+from cotc_graph_agent.tsa.predicates.episode import episode_of, lasting_weight
 from cotc_graph_agent.tsa.predicates.pattern import run_start
 from cotc_graph_agent.tsa.report import Report
 from cotc_graph_agent.tsa.results import SPARSE, UNSTABLE
@@ -68,9 +68,23 @@ def from_creatinine(creatinine: Track, context: Context, report: Report) -> None
         method=f"CKD-EPI 2021 ({rule.row})",
         qual=[] if steady else [UNSTABLE],
         between=(-1, -1),
+        source=creatinine.key,
     )
+    if steady and not reported:
+        _hidden_by_the_range(every, creatinine, report)
     _persistently_low(every, creatinine, report)
     decline(every, creatinine, report)
+
+
+def _hidden_by_the_range(every: Track, creatinine: Track, report: Report) -> None:
+    """In the old, a creatinine inside its range can mean a low eGFR. A high one has said so already."""
+    episode = episode_of(every, "low")
+    if episode and (episode.ongoing or episode.habitual) and not creatinine.beyond(-1, "high"):
+        sentence = (
+            f"eGFR was {wording.dated(every, episode.outside[-1])}, below "
+            f"{wording.level(every, load_rules().egfr.low)}, though creatinine is within its range."
+        )
+        report.finding(replace(every, key=creatinine.key), f"{every.key}.low", episode.weight, sentence)
 
 
 def _persistently_low(every: Track, creatinine: Track, report: Report) -> None:
@@ -91,7 +105,7 @@ def _persistently_low(every: Track, creatinine: Track, report: Report) -> None:
     qual = [SPARSE] * (len(run) < 3)
     span = (run[0], run[-1])
     report.trend(every, "persistently_low", days, sentence, method=rules.egfr.row, unit="days", qual=qual, between=span)
-    weight = chronicity(days, rules.course.shortest_persistence) * every.freshness(run[-1])
+    weight = lasting_weight(every, "low", range(run[0], run[-1] + 1)) * every.freshness(run[-1])
     source = replace(every, key=creatinine.key)
     report.finding(source, f"{every.key}.low.persistent", weight, sentence, at=run[-1], qual=qual)
 

@@ -5,10 +5,10 @@ import math
 from cotc_graph_agent.knowledge.analytes import UNBOUNDED, Analyte
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.predicates.episode import episode_of, recovered_weight
+from cotc_graph_agent.tsa.predicates.episode import episode_of, excess, recovered_weight
 from cotc_graph_agent.tsa.report import Report
 from cotc_graph_agent.tsa.results import CENSORED, SPARSE, Side
-from cotc_graph_agent.tsa.track import SIGNS, Track
+from cotc_graph_agent.tsa.track import RCV, SIGNS, Track
 
 
 def _state(track: Track) -> str:
@@ -48,6 +48,11 @@ def level(track: Track, context: Context, report: Report) -> None:
             _findings(track, track.analyte, side, sentence, report)
 
 
+def _firmly_inside(margin: float) -> float:
+    """The weight of a denial, from the within-person SDs to the limit: the next draw could cross a near one."""
+    return min(1.0, (1 + margin / RCV) / 2)
+
+
 def _findings(track: Track, analyte: Analyte, side: Side, latest: str, report: Report) -> None:
     if math.isinf(track.limit(-1, side)):
         return
@@ -56,6 +61,7 @@ def _findings(track: Track, analyte: Analyte, side: Side, latest: str, report: R
         if track.beyond(-1, side) is False and -track.days[-1] <= track.window:
             # A normal result says less the older it is: things may have changed since.
             weight = 0.5 ** (-track.days[-1] / track.window) * (0.5 if episode else 1)
+            weight *= 1 if track.censored[-1] else _firmly_inside(-excess(track, -1, side))
             report.finding(track, key, weight, latest, present=False)
         return
     earlier = f"{track.label} reached {wording.dated(track, episode.peak)} and was {wording.dated(track)}."
@@ -68,3 +74,9 @@ def _findings(track: Track, analyte: Analyte, side: Side, latest: str, report: R
         report.finding(track, f"{track.key}.very_{side}", track.freshness(), latest)
     elif marked:
         report.finding(track, f"{track.key}.very_{side}", recovered_weight(track, marked[-1]), earlier, at=episode.peak)
+    elif math.isfinite(limit := analyte.marked[side == "high"]) and not any(track.censored[i] for i in episode.outside):
+        # That it stayed mild tells as much as that it is abnormal: an INR of 1.3 is no overdose.
+        margin = SIGNS[side] * track.distance(track.values[episode.peak], limit)
+        weight = min(episode.weight, _firmly_inside(margin)) * 0.5 ** (-track.days[-1] / track.window)
+        sentence = f"{track.label} went no further than {wording.dated(track, episode.peak)}."
+        report.finding(track, f"{track.key}.very_{side}", weight, sentence, at=episode.peak, present=False)

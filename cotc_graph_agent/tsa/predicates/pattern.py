@@ -3,7 +3,7 @@
 from cotc_graph_agent.knowledge.analytes import UNBOUNDED
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.predicates.episode import Episode, chronicity, episode_of, excess
+from cotc_graph_agent.tsa.predicates.episode import Episode, episode_of, excess, lasting_weight, typical
 from cotc_graph_agent.tsa.report import Report, direction_of
 from cotc_graph_agent.tsa.results import SPARSE, Direction, Side
 from cotc_graph_agent.tsa.rules import load_rules
@@ -24,8 +24,9 @@ def pattern(track: Track, context: Context, report: Report) -> None:
         return
     for side in SIGNS:
         episode = episode_of(track, side)
+        if episode and not (episode.ongoing and _persistent(track, side, episode, report)):
+            _usually(track, side, episode, report)
         if episode and episode.ongoing:
-            _persistent(track, side, episode, report)
             _relapse(track, side, report)
         if track.analyte is None:
             continue
@@ -50,12 +51,12 @@ def run_start(track: Track, side: Side, last: int) -> int:
     return last
 
 
-def _persistent(track: Track, side: Side, episode: Episode, report: Report) -> None:
+def _persistent(track: Track, side: Side, episode: Episode, report: Report) -> bool:
     course, first = load_rules().course, run_start(track, side, len(track.values) - 1)
     days, count = track.days[-1] - track.days[first], len(track.values) - first
     newly = first > 0 and track.days[-1] - track.days[first - 1] < course.chronic
     if days < course.shortest_persistence or newly:
-        return
+        return False
     sentence = (
         f"{track.label} has been {wording.SIDE_WORDS[side]} the range in {count} results in a row over "
         f"{wording.duration(days)}, most recently {wording.reading(track)}."
@@ -64,13 +65,34 @@ def _persistent(track: Track, side: Side, episode: Episode, report: Report) -> N
     if track.analyte:
         # Many marginal results in a row are firmer than the last one alone.
         firmness = max(episode.weight, (1 - 0.5 ** (count - 1)) * track.freshness())
-        weight = firmness * chronicity(days, course.shortest_persistence)
+        weight = firmness * lasting_weight(track, side, range(first, len(track.values)))
         report.finding(track, f"{track.key}.{side}.persistent", weight, sentence, qual=[SPARSE] * (count < 3))
+    return True
+
+
+def _usually(track: Track, side: Side, episode: Episode, report: Report) -> None:
+    """A test that varies much dips into the range now and then, however lasting its cause."""
+    run = range(track.since(track.days[-1] - track.window), len(track.values))
+    days, halves = track.days[-1] - track.days[run[0]], (run[: len(run) // 2], run[len(run) // 2 :])
+    if not episode.habitual or days < load_rules().course.shortest_persistence:
+        return
+    if not all(track.beyond(typical(track, side, half), side) for half in halves):
+        return
+    sentence = (
+        f"{track.label} has been {wording.SIDE_WORDS[side]} the range in {len(episode.outside)} of {len(run)} results "
+        f"over {wording.duration(days)}, typically {wording.reading(track, typical(track, side, run))}."
+    )
+    _shape(track, f"usually_{side}", run[0], sentence, report)
+    if track.analyte:
+        weight = episode.weight * lasting_weight(track, side, run)
+        report.finding(track, f"{track.key}.{side}.persistent", weight, sentence)
 
 
 def _acute(track: Track, side: Side, episode: Episode, report: Report) -> None:
     """Acute means seen to come on, or to pass, within weeks."""
     rules, sign, values = load_rules(), SIGNS[side], track.values
+    if episode.habitual and episode.outside[0] <= 1:
+        return  # it swings in and out from the start, so no swing is an onset
     recent = [
         index for index in episode.outside if track.days[episode.outside[-1]] - track.days[index] <= rules.course.acute
     ]
