@@ -11,13 +11,21 @@ from cotc_graph_agent.language.lexicon import Token, lexicon
 DENIED, DOUBTED, SUPPOSED, PAST, REMOTE = "denied", "doubted", "supposed", "past", "remote"
 RELATIVE, COMPANION, TRIGGER, RELIEF, RADIATION = "relative", "companion", "trigger", "relief", "radiation"
 NOT_DONE, SPOKEN_FOR = "not done", "spoken for"  # the second: negated by a "not" that belongs to a phrase
+HEALED = "healed"  # months ago: too long for an injury to be fresh
 _PAST = re.compile(
     r"\b(?:past (?:medical |surgical )?(?:history|hx)|medical history)\b(?! of (?:the )?present)[^\n.]*"
     r"|\b(?:used to|in the past(?! (?:\d|few|couple|two|three|four|five|six|several|day|week|month|year|hour)))\b",
     re.I,
 )
 _REMOTE = re.compile(
-    r"\b(?:years? (?:ago|earlier|previously|back)|as a (?:child|kid|teenager)|in (?:19|20)\d\d|last year)\b", re.I
+    r"\b(?:(?:years?|yrs?|decades?) (?:ago|earlier|previously|back)|in (?:19|20)\d\d|last year|long ago"
+    r"|as an? (?:child|kid|teenager|teen|toddler|student|boy|girl)|in (?:my|his|her) (?:teens|youth|childhood)"
+    r"|when (?:i|s?he) was (?:\d\d?(?![\d.]\d| ?(?:week|month|wk|day|hour|min|kg|stone|feet|ft|m\b|k))"
+    r"|little|younger|young|at school|a (?:child|kid|teenager|teen|boy|girl)))\b",
+    re.I,
+)
+_MONTHS_AGO = re.compile(
+    r"\b(?:[4-9]|[1-9]\d|four|five|six|seven|eight|nine|ten|eleven|several|many) months (?:ago|earlier|back)\b", re.I
 )
 _SECTION = re.compile(
     r"(?:^|(?<=[.;] ))[ \t]{0,8}(?:(?P<past>past (?:medical |surgical )?(?:history|hx)|pmhx?|psh)"
@@ -51,7 +59,7 @@ class Context:
         self._starts = [token.start for token in tokens]
         for start, end, mark in _sections(text):
             self._mark(self.places(start, end), mark)
-        past, remote = ({match.start() for match in pattern.finditer(text)} for pattern in (_PAST, _REMOTE))
+        past, remote, healed = ({m.start() for m in kind.finditer(text)} for kind in (_PAST, _REMOTE, _MONTHS_AGO))
         for _, members in groupby(range(len(tokens)), lambda place: tokens[place].sentence):
             sentence = list(members)
             span = range(sentence[0], sentence[-1] + 1)
@@ -60,6 +68,8 @@ class Context:
                     self._mark(self._clause(place, span), PAST)
                 if tokens[place].start in remote:
                     self._long_ago(place, span)
+                if tokens[place].start in remote or tokens[place].start in healed:
+                    self._mark(self._segment(place, span), HEALED)
                 self._read(place, span)
 
     def places(self, start: int, end: int) -> range:
@@ -171,6 +181,16 @@ class Context:
         elif "with" not in before or "with" in ahead or "who" in ahead:
             self._mark(scope, mark)
 
+    def _listed_triggers(self, first: int, sentence: range) -> None:
+        """ "Worse sitting, bending or coughing"."""
+        for place in range(first, min(first + 12, sentence.stop)):
+            token = self.tokens[place]
+            if not token.word.endswith("ing") and (place == first or token.term not in (",", "or", "and")):
+                return
+            if token.word == "worsening" or self.tokens[first - 1].word == "worsening":
+                return
+            self.marks[place].add(TRIGGER)
+
     def _read(self, place: int, sentence: range) -> None:
         token, grammar = self.tokens[place], self.grammar
         term = token.term
@@ -185,6 +205,9 @@ class Context:
             self._mark(self._until(place, sentence, ends), TRIGGER)
             if term == "better":
                 self._mark(self._until(place, sentence, ends | {"and"}), RELIEF)
+            self._listed_triggers(place + 2, sentence)
+        elif term in ("wors", "better"):
+            self._listed_triggers(place + 1, sentence)
         elif token.word in self.words.not_done:
             self._mark(self._segment(place, sentence), NOT_DONE)
             if place + 1 < sentence.stop and self.tokens[place + 1].term == "to":  # "allergic to this and that"

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
+from heapq import nlargest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from cotc_graph_agent.language.lexicon import lexicon, split_words
 from cotc_graph_agent.resources import KB_DIR
 
 SAY, CUE, NORMAL, FAMILY, ONTOLOGY = "say", "cue", "normal", "family", "ontology"
-_COMMONEST = 400  # words
+_COMMONEST, _EVERYDAY = 1500, 6000  # of our words; of English words
 
 
 class Phrase(NamedTuple):
@@ -78,10 +79,16 @@ def _build(kb: KnowledgeBase) -> Arrays:
         word for name in words.lists["same"].fields for word in words.lists["same"].phrases(name) if word.isalpha()
     )
     known = {*english, *spellings, *(token.word for _, _, text in written for token in split_words(text))}
+    everyday = {words.term(word) for word in nlargest(_EVERYDAY, english, english.__getitem__)}
+    findings = (kb.finding(number) for number in range(len(kb.finding_ids)))
+    labels = (finding.label for finding in findings if finding.key and finding.kind in ("symptom", "sign"))
+    named = Counter(token.term for label in labels for token in words.tokenize(label))
+    clinical = {term for term, times in named.items() if times > 3} | words.sites | words.grammar["needing_site"]
     return {
         "phrases": pack({term: "\t".join(entries) for term, entries in filed.items()}),
         "capitals": pack(sorted(capitals)),
         "spellings": pack([word for word, _ in spellings.most_common() if len(word) > 3]),
+        "everyday": pack(sorted(everyday - clinical)),
         "known": np.unique(np.array([_hash(word) for word in known], np.uint32)),
     }
 
@@ -111,13 +118,24 @@ class PhraseIndex:
     def __iter__(self) -> Iterator[Phrase]:
         return (phrase for term in self._filed for phrase in self._under(term))
 
+    def meaning(self, *terms: str) -> int | None:
+        """The finding that has a phrase of just these terms."""
+        phrases = (phrase for term in terms for phrase in self.under(term))
+        fitting = [p for p in phrases if p.role == SAY and not p.linked and sorted(p.terms) == sorted(terms)]
+        return min(fitting, key=lambda p: p.words != p.terms).finding if fitting else None
+
+    @cached_property
+    def everyday(self) -> frozenset[str]:
+        """Common English terms that say nothing clinical by themselves."""
+        return frozenset(unpack(self._arrays["everyday"]))
+
     @cached_property
     def _spellings(self) -> list[str]:
         return unpack(self._arrays["spellings"])
 
     @cached_property
     def _common(self) -> frozenset[str]:
-        return frozenset(self._spellings[:_COMMONEST])
+        return frozenset(self._spellings[:_COMMONEST]) | {"is", "his", "her", "was", "has", "can", "and", "the"}
 
     def _respell(self, word: str) -> str:
         """Mend a word that is neither English nor ours, when one of ours is a slip away."""
@@ -135,7 +153,7 @@ class PhraseIndex:
         near = [(other, slips, rank) for other, slips, rank in near if other[0] == word[0] and not opposed(word, other)]
         best = [other for other, slips, _ in near if slips == near[0][1]]
         if not best:  # two of our words run together
-            halves = ((word[:at], word[at:]) for at in range(4, min(len(word) - 3, 16)))
+            halves = ((word[:at], word[at:]) for at in range(2, min(len(word) - 3, 16)))
             return next((" ".join(pair) for pair in halves if self._common.issuperset(pair)), word)
         return word if any(opposed(best[0], other) for other in best) else best[0]
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from cotc_graph_agent.language.context import COMPANION, RELATIVE, SUPPOSED
+from cotc_graph_agent.language.index import phrase_index
 from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.model import AskModel, picked
 from cotc_graph_agent.language.passage import Passage
@@ -15,7 +16,20 @@ if TYPE_CHECKING:
 
 _SURE, _WORTH_ASKING = 0.86, 0.72  # similarities
 _MOST_LEFTOVERS = 40
-_MEANINGFUL = ("inert", "located")  # word lists that are not grammar alone
+_AROUND = 6  # tokens
+# Word lists that are not grammar alone.
+_MEANINGFUL = (
+    "inert",
+    "located",
+    "needing_site",
+    "pain_like",
+    "inner_sites",
+    "other_times",
+    "long_standing",
+    "particles",
+    "noises",
+    "breathing",
+)
 _ROOT = 5  # letters
 
 
@@ -28,6 +42,7 @@ def _leftovers(passage: Passage) -> list[list[int]]:
     """The content words of each segment in which nothing was read."""
     words = lexicon()
     grammatical = words.weightless.union(*(terms for name, terms in words.grammar.items() if name not in _MEANINGFUL))
+    grammatical -= words.sites
     segments = (list(places) for _, places in groupby(range(len(passage.tokens)), lambda p: passage.tokens[p].segment))
     unread = (
         [p for p in places if passage.tokens[p].term not in grammatical and passage.tokens[p].term.isalpha()]
@@ -35,6 +50,24 @@ def _leftovers(passage: Passage) -> list[list[int]]:
         if not passage.used.intersection(places)
     )
     return [places for places in unread if places and not passage.marks[places[0]] & {RELATIVE, COMPANION, SUPPOSED}]
+
+
+def _worth_showing(passage: Passage, places: list[int]) -> bool:
+    """Beside findings that were read, "four" and "kitchen porter" are noise. With none read, nothing is."""
+    everyday = phrase_index(passage.kb).everyday
+    tokens = (passage.tokens[place] for place in places)
+    return not passage.reading.mentions or any(
+        token.term not in everyday and (len(token.word) > 2 or not token.word.isascii()) for token in tokens
+    )
+
+
+def _whole(passage: Passage, places: list[int]) -> str:
+    """The words with the rest of their segment, so that "no pus" is not shown as "pus"."""
+    tokens, words = passage.tokens, lexicon()
+    near = range(max(places[0] - _AROUND, 0), min(places[-1] + _AROUND + 1, len(tokens)))
+    segment = (tokens[p] for p in near if tokens[p].segment == tokens[places[0]].segment)
+    kept = [t for t in segment if t.term not in words.weightless and t.term not in words.grammar["turns"]]
+    return passage.text[kept[0].start : kept[-1].end]
 
 
 def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model: AskModel | None) -> None:
@@ -51,7 +84,7 @@ def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model:
             for near in candidates
         ]
         picks = picked(texts[:_MOST_LEFTOVERS], offers, ask_model)
-    for place, (places, text) in enumerate(zip(leftovers, texts, strict=True)):
+    for place, places in enumerate(leftovers):
         near = candidates[place] if place < len(candidates) else []
         mention = None
         # By meaning, a lone "leg" is close to every phrase about legs, so a phrase may not say more than the words do.
@@ -64,5 +97,5 @@ def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model:
                 mention.doubtful, mention.status = mention.status != "absent", "unknown"
         if mention and (mention.status != "unknown" or mention.doubtful):
             passage.reading.mentions.append(mention)
-        if not mention or mention.status == "unknown":
-            passage.reading.unread.append(text)
+        if (not mention or mention.status == "unknown") and _worth_showing(passage, places):
+            passage.reading.unread.append(_whole(passage, places))

@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -15,6 +15,7 @@ from cotc_graph_agent.resources import KB_DIR
 _PIECE = re.compile(
     r"[\u3400-\u9fff]|\d+(?:[.,/]\d+)*|[^\W\d_\u3400-\u9fff]+\d*(?:['’][a-zA-Z]{1,2}\b)?|[.!?;\n,:()/&。，]"
 )
+_SEAM = re.compile(r"(?:(?<=[A-Za-z][a-z]{3})|(?<=[A-Z]{3}))(?=[A-Z][a-z]{2})")
 _SCORE = re.compile(r"([1-9]|10)(?:/10| out of (?:10|ten))(?!\S)")
 _SENTENCE_ENDS = set(".!?;\n。")
 _PAUSES = set(",()/&，")
@@ -37,11 +38,22 @@ class Token:
     stems: str = ""  # before equivalents were put in
 
 
+def _pieces(text: str) -> Iterator[tuple[str, int, int]]:
+    """Pasted notes lose their line breaks, as in "ObesityAsthma": those are put back."""
+    for match in _PIECE.finditer(text):
+        start = match.start()
+        if len(match[0]) > 7 and not match[0][1:].islower():
+            for seam in _SEAM.finditer(text, start, match.end()):
+                yield text[start : seam.start()], start, seam.start()
+                yield "\n", seam.start(), seam.start()
+                start = seam.start()
+        yield text[start : match.end()], start, match.end()
+
+
 def split_words(text: str) -> list[Token]:
     """Words and punctuation, with contractions spelled out. `term` holds the original case."""
     tokens = []
-    for match in _PIECE.finditer(text):
-        written = match[0]
+    for written, start, end in _pieces(text):
         word = (
             written.lower() if written.isascii() else unicodedata.normalize("NFKC", written).lower().replace("’", "'")
         )
@@ -56,7 +68,7 @@ def split_words(text: str) -> list[Token]:
             parts = ["non", word[3:]]
         else:
             parts = ["i", "am"] if word == "im" else [word]
-        tokens += [Token(written if parts == [word] else part, part, *match.span()) for part in parts]
+        tokens += [Token(written if parts == [word] else part, part, start, end) for part in parts]
     return tokens
 
 
@@ -87,6 +99,7 @@ class Lexicon:
             frozenset(self.lists["grammar"].phrases(name))
             for name in ("inert", "new_statement", "locating", "not_done", "list_items")
         )
+        self.noises = frozenset(self.lists["grammar"].phrases("noises"))
         self.small, self.links, self.joins = (self.grammar[name] for name in ("small", "links", "joins"))
         self.sites = self.terms_of("sites", "words")
         self.weightless = self.small | self.links | self.joins | _PAUSES | _SENTENCE_ENDS | {":"}

@@ -71,6 +71,8 @@ class Matcher:
             stacked = tokens[first].word.endswith(("ing", "ed")) and self.words.weightless.isdisjoint(later[1:])
             if stacked:  # "a bulging, red eardrum"
                 return True
+        if tokens[first].word == "worst" and first + 1 not in places and tokens[first + 1].term != "pain":
+            return False  # "the worst cold ever, with a headache"
         modifiers = self.grammar["modifiers"]
         alone = tokens[places[1]].segment != tokens[first].segment
         if alone and tokens[first].term in modifiers and not (modifiers | {"a", "an"}).isdisjoint(later):
@@ -108,6 +110,10 @@ class Matcher:
         if token.term == "wors" and any(t.term in occasions for t in self.tokens[place + 1 : place + 2]):
             return False
         if token.term == "wors" and any(t.term in ("make", "made") for t in self.tokens[max(place - 3, 0) : place]):
+            return False
+        if token.word in self.words.noises:
+            return any(t.term in self.grammar["breathing"] for t in self.tokens[max(place - 20, 0) : place + 20])
+        if token.term == "back" and any(t.word == "of" for t in self.tokens[place + 1 : place + 2]):
             return False
         if token.term in self.grammar["time_units"] and any(
             t.word == "old" for t in self.tokens[place + 1 : place + 2]
@@ -160,6 +166,8 @@ class Matcher:
                 return None
             chosen.append(place)
         places = sorted(chosen)
+        if len(places) == 2 and places != chosen and not self.grammar["particles"].isdisjoint(phrase.terms):
+            return None
         gaps = self._gap_cost(phrase, places)
         if gaps is None or ("not" in phrase.terms and not self._own_negation_fits(phrase, places)):
             return None

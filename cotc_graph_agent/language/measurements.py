@@ -39,10 +39,10 @@ def _names() -> dict[tuple[str, ...], Analyte]:
     analytes = load_analytes()
     stanza = lexicon().lists["measured"]
     in_prose = [(word, key) for key in stanza.fields for word in stanza.phrases(key)]
-    names: dict[tuple[str, ...], Analyte] = {(word,): analytes[key] for word, key in in_prose}
+    names: dict[tuple[str, ...], Analyte] = {}
     for analyte in sorted(analytes.values(), key=lambda a: a.specimen in ("blood", "body")):  # a bare name means blood
         names |= {tuple(t.word for t in split_words(name)): analyte for name in (analyte.name, *analyte.synonyms)}
-    return names
+    return names | {(word,): analytes[key] for word, key in in_prose}  # "saturation" is oxygen's, not iron's
 
 
 @cache

@@ -1,16 +1,12 @@
-"""The findings that a passage's numbers state: measurements, quantities, and how long the complaint has lasted."""
+"""The findings that a passage's numbers state: measurements and quantities."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
-from cotc_graph_agent.language import person
 from cotc_graph_agent.language.context import COMPANION, PAST, RELATIVE, SUPPOSED
 from cotc_graph_agent.language.measurements import states
 from cotc_graph_agent.language.mentions import Mention
 from cotc_graph_agent.language.passage import PAST_WEIGHT, Passage
 from cotc_graph_agent.language.quantities import overdoses, preceding_illnesses, quantities
-
-_NEIGHBOURS = 12  # mentions either side
 
 
 def measured_mentions(passage: Passage) -> Iterator[Mention]:
@@ -56,37 +52,3 @@ def add_quantities(passage: Passage) -> None:
     passage.used.update(stated)
     mentions[:] = [mention for mention in mentions if not all(place in stated for place in mention.places)]
     mentions += {id(mention): mention for mention in stated.values()}.values()
-
-
-def duration(passage: Passage) -> Mention | None:
-    """The first stretch of time that is said of a symptom."""
-    kb, tokens = passage.kb, passage.tokens
-    named = [
-        m for m in passage.reading.mentions if m.places and m.via != "cue" and kb.finding(m.finding).kind != "course"
-    ]
-    named.sort(key=lambda mention: mention.start)
-    starts = [mention.start for mention in named]
-    first_symptom = next((m.start for m in named if passage.is_symptom(m.finding)), len(passage.text))
-    for start, end, band in person.durations(passage.text):
-        places, finding = passage.places(start, end), kb.find(f"lasts_{band}")
-        if (
-            finding is None
-            or passage.marks[places[0]] & {PAST, RELATIVE, COMPANION, SUPPOSED}
-            or places[-1] in passage.numeric
-        ):
-            continue
-        here, at = tokens[places[0]], bisect_left(starts, start)
-        near = named[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
-        nearest = min(
-            (m for m in near if tokens[m.places[0]].sentence == here.sentence),
-            key=lambda m: (tokens[m.places[0]].segment != here.segment, min(abs(m.start - end), abs(m.end - start))),
-            default=None,
-        )
-        if (
-            nearest.status == "present" and passage.is_symptom(nearest.finding)
-            if nearest
-            else passage.topics or first_symptom < start
-        ):
-            passage.used.update(places)
-            return Mention(finding, "present", start, end, "number")
-    return None

@@ -8,11 +8,13 @@ from cotc_graph_agent.language.context import (
     COMPANION,
     DENIED,
     DOUBTED,
+    HEALED,
     NOT_DONE,
     PAST,
     RELATIVE,
     REMOTE,
     SUPPOSED,
+    TRIGGER,
     Context,
 )
 from cotc_graph_agent.language.index import CUE, FAMILY, phrase_index
@@ -67,7 +69,10 @@ class Passage:
             return None
         if (REMOTE in marks and self._is_recent(finding)) or (PAST in marks and kind == "course"):
             return None
-        status: Status = "absent" if DENIED in marks else "unknown" if DOUBTED in marks else "present"
+        if HEALED in marks and self.kb.find("recent_injury") in self.kb.lineage(finding):
+            return None
+        denied = DENIED in marks and not (kind == "drug" and TRIGGER in marks)  # "no better with aspirin"
+        status: Status = "absent" if denied else "unknown" if DOUBTED in marks else "present"
         weight = PAST_WEIGHT if PAST in marks and kind not in RISK_KINDS else 1.0
         start, end = self.tokens[places[0]].start, self.tokens[places[-1]].end
         return Mention(finding, status, start, end, via, weight, status == "unknown", tuple(places))

@@ -43,7 +43,7 @@ _DECADE = re.compile(r"\bin (?:my|his|her) (?:early |mid-? ?|late )?([2-9])0['â€
 _NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
 _SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
 _DURATION = re.compile(
-    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|lasted|within"
+    rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|(?<!has )(?<!have )(?<!now )lasted|within"
     rf"|consciousness|unconscious|after|at|in|pack)[ -]"
     rf"(?:for |about |around |over |more than |up to |a ){{0,2}})?"
     rf"\b(?:(?P<count>{COUNT}|{'|'.join(_VAGUE)})[\s-]{{0,2}}|(?:for|past|the last) )(?P<unit>{_UNIT})\b"
@@ -54,18 +54,26 @@ _DURATION = re.compile(
 _SINCE = re.compile(
     r"\b(?:(?P<hours>this (?:morning|afternoon|evening)|last night|earlier today|just now"
     r"|(?:started|began|since) today|tonight)"
-    r"|(?P<days>yesterday|last week(?:end)?|since (?:mon|tues|wednes|thurs|fri|satur|sun)day)"
-    r"|(?P<weeks>last month|fortnight)|(?P<years>since childhood|all my life|lifelong|long-?standing))\b",
+    r"|(?P<days>yesterday|last week(?:end)?|(?:since|on) (?:last )?(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"|since the weekend"
+    r"|(?:(?<=[.\n] )|(?<=\n)|(?<=now )|(?<=its )|(?<=it's ))day (?:[2-9]|two|three|four|five|six)(?! of))"
+    r"|(?P<weeks>last month|fortnight)"
+    r"|(?P<months>since (?:the |last )?(?:spring|summer|autumn|winter|christmas|easter))"
+    r"|(?P<years>since (?:childhood|infancy|nursery|school|adolescence|puberty|(?:my|his|her) teens)"
+    r"|since (?:i|s?he) was (?:an? )?(?:infant|child|kid|teenager|little|young)"
+    r"|all (?:my|his|her) life|lifelong|long-?standing|over (?:the )?years))\b",
     re.I,
 )
 _SHORTHAND = re.compile(  # notes write "3/7 history" or "x 3d" for three days, and "2/52" for two weeks
-    r"(?:(?<=\bfor )|(?<=\bx )|(?<=\bx)|\b(?=\d\d?/\d\d? (?:hx|history|ago)))"
+    r"(?:(?<=\bfor )|(?<=\bx )|(?<=\bx)|\b(?=\d\d?(?:/\d\d?|[hdw]) (?:hx|history|ago)))"
     r"(?P<count>\d\d?)(?P<unit>/(?:24|7|52|12)|[hdw])\b(?!/)",
     re.I,
 )
 _SHORTHAND_DAYS = {"/24": 1 / 24, "h": 1 / 24, "/7": 1, "d": 1, "/52": 7, "w": 7, "/12": 30.44}
 _THE_LAST = re.compile(r"\b(?:the|since|for|over) $", re.I)
 _FOR = re.compile(r"\b(?:for|about|over|almost|nearly|since|than|been|with) $", re.I)
+_SINCE_AGE = re.compile(rf"\bsince (?:the )?age (?:of )?({COUNT})\b{_NOT_AN_AGE}", re.I)
+_TYPICAL_DAYS = {"hours": 0.5, "days": 3, "weeks": 21, "months": 120, "years": 1500}
 _LIMITS = (("hours", 1), ("days", 14), ("weeks", 60), ("months", 366))
 
 
@@ -80,8 +88,8 @@ def days_in(unit: str) -> float:
     return _DAYS.get(unit[:2].lower()) or _DAYS[unit[0].lower()]
 
 
-def _band(days: float) -> str:
-    return next((band for band, limit in _LIMITS if days < limit), "years")
+def band(days: float) -> str:
+    return next((name for name, limit in _LIMITS if days < limit), "years")
 
 
 def stated_ages(text: str) -> list[tuple[int, int, float]]:
@@ -114,8 +122,8 @@ def stated_sex(text: str, *, proxy: bool) -> str | None:
     return "female" if female > 2 * male else "male" if male > 2 * female else None
 
 
-def durations(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each stretch of time that could be how long something has gone on: its span, and its band."""
+def durations(text: str, age: float | None) -> Iterator[tuple[int, int, float]]:
+    """Each stretch of time that could be how long something has gone on: its span, and its days."""
     found = []
     for match in _DURATION.finditer(text):
         before, after = text[max(match.start() - 10, 0) : match.start()], text[match.end() : match.end() + 4]
@@ -126,8 +134,11 @@ def durations(text: str) -> Iterator[tuple[int, int, str]]:
         days = days_in(match["unit"]) * (
             count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1
         )
-        found.append((*match.span(), _band(days)))
+        found.append((*match.span(), days))
     for match in _SHORTHAND.finditer(text):
-        found.append((*match.span(), _band(int(match["count"]) * _SHORTHAND_DAYS[match["unit"].lower()])))
-    found += [(*match.span(), match.lastgroup or "") for match in _SINCE.finditer(text)]
+        found.append((*match.span(), int(match["count"]) * _SHORTHAND_DAYS[match["unit"].lower()]))
+    for match in _SINCE_AGE.finditer(text):
+        if age is not None and age > count(match[1]):
+            found.append((*match.span(), (age - count(match[1])) * _DAYS["y"]))
+    found += [(*match.span(), _TYPICAL_DAYS[match.lastgroup or ""]) for match in _SINCE.finditer(text)]
     return iter(sorted(found))

@@ -19,11 +19,13 @@ from cotc_graph_agent.language.context import (
     SUPPOSED,
     Context,
 )
+from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.matching import Match, choose
 from cotc_graph_agent.language.mentions import Mention
 
 _NEIGHBOURS = 10  # mentions either side
-_MOST_SENTENCES = 3
+_MOST_SENTENCES, _TELLING = 3, 5  # a cue of several words reaches the complaint from further
+_TIE = 1.1  # after "back and hip pain", "the pain" is both
 _FRAGMENT = 9  # words
 
 
@@ -31,6 +33,17 @@ def hurts(kb: KnowledgeBase, finding: int) -> bool:
     """Whether a finding is a kind of pain."""
     labels = (kb.finding(f).label.lower() for f in kb.lineage(finding))
     return kb.derived(("hurts", finding), lambda: any(re.search(r"pain(?!less)|ache|sore ", text) for text in labels))
+
+
+def _described_as(kb: KnowledgeBase, finding: int) -> frozenset[int]:
+    """The findings whose cues may be said of this one: its ancestors, and those described alike."""
+
+    def findings() -> frozenset[int]:
+        stanza, lineage = lexicon().lists["described_alike"], set(kb.lineage(finding))
+        alike = (kb.find(key) for key in stanza.fields if lineage.intersection(map(kb.find, stanza.phrases(key))))
+        return frozenset(lineage.union(f for f in alike if f is not None))
+
+    return kb.derived(("described as", finding), findings)
 
 
 class Binder:
@@ -44,7 +57,7 @@ class Binder:
         self._owner = {place: mention for mention in self.mentions for place in mention.places}
         self._complaint = next((m for m in self.mentions if m.status == "present" and self._is_symptom(m)), None)
         self._topics = [Mention(finding, "present", 0, 0) for finding in topics]
-        self._describable = {f for m in (*self.mentions, *self._topics) for f in kb.lineage(m.finding)}
+        self._describable = {f for m in (*self.mentions, *self._topics) for f in _described_as(kb, m.finding)}
         self._terms: dict[int, set[str]] = defaultdict(set)
         for token in self.tokens:
             self._terms[token.sentence].add(token.term)
@@ -73,7 +86,15 @@ class Binder:
     def _describes_next(self, cue: Match) -> bool:
         """The "chronic" of "chronic arthritis" belongs to the arthritis, wherever the cough is."""
         after, described = self._owner.get(cue.places[-1] + 1), int(self.kb.qualifies[cue.phrase.finding])
-        return len(cue.places) == 1 and after is not None and described not in self.kb.lineage(after.finding)
+        return len(cue.places) == 1 and after is not None and described not in _described_as(self.kb, after.finding)
+
+    def _may_describe(self, cue: Match, mention: Mention) -> bool:
+        described = int(self.kb.qualifies[cue.phrase.finding])
+        if described in self.kb.lineage(mention.finding):
+            return True
+        # A borrowed cue asserts its own parent, so both must be present, and the cue's words not the symptom's own.
+        borrowed = mention.status == "present" and described in _described_as(self.kb, mention.finding)
+        return borrowed and DENIED not in self.context.marks[cue.head] and set(cue.places).isdisjoint(mention.places)
 
     def _distance(self, cue: Match, mention: Mention) -> float | None:
         here = self.tokens[cue.head]
@@ -93,7 +114,9 @@ class Binder:
             if any(a.term == "and" and b.term in self.context.grammar["persons"] for a, b in pairwise(ahead)):
                 return None  # "it is getting worse, and she has a cough"
             return 15 + pain_bonus + min(apart, 20) / 2 + 4 * (place > cue.head and apart > 6)
-        if place > cue.head or not self._refers_back(here.sentence, mention):
+        telling = mention is self._complaint and len(cue.places) > 1 and here.sentence - there.sentence <= _TELLING
+        telling = telling and self.context.words.sites.isdisjoint(cue.phrase.terms)  # a site may be anything's
+        if place > cue.head or not (telling or self._refers_back(here.sentence, mention)):
             return None
         if mention is self._complaint:
             return 40 + pain_bonus + min(here.sentence - there.sentence, 2)
@@ -117,7 +140,7 @@ class Binder:
         options = [
             (distance, mention)
             for mention in (*near, *filter(None, [self._complaint]), *self._topics)
-            if described in self.kb.lineage(mention.finding) and (distance := self._distance(cue, mention)) is not None
+            if self._may_describe(cue, mention) and (distance := self._distance(cue, mention)) is not None
         ]
         if not options:
             return None
@@ -127,7 +150,7 @@ class Binder:
         segment = self.tokens[cue.head].segment
         beside = any(self.tokens[place].segment == segment for place in subject.places)
         for other in near:
-            if other is subject or described in self.kb.lineage(other.finding):
+            if other is subject or described in _described_as(self.kb, other.finding):
                 continue
             if set(other.places) <= set(cue.places):
                 if not beside and self._is_symptom(other) and other.places == cue.places and self._listed(cue):
@@ -162,7 +185,7 @@ class Binder:
             for cue in group:
                 distance, subject = bound[id(cue)]
                 marks = self.context.marks[cue.head]
-                if distance > nearest or DOUBTED in marks or subject.status == "unknown":
+                if distance > nearest + _TIE * (nearest >= 40) or DOUBTED in marks or subject.status == "unknown":
                     continue
                 denied = subject.status == "absent" or (
                     bool(marks & {DENIED, SPOKEN_FOR}) and "not" not in cue.phrase.terms

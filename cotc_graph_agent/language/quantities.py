@@ -11,6 +11,11 @@ from cotc_graph_agent.language.person import COUNT, count, days_in
 _LATE_PREGNANCY, _LATE_PERIOD, _NO_PERIODS = 20 * 7, 6 * 7, 90  # days
 _HEAVY_PACK_YEARS, _HEAVY_CIGARETTES, _HEAVY_DRINKS_A_WEEK = 20, 20, 21
 _OVERDOSE_PILLS, _MARKED_KILOGRAMS = 10, 7  # the second: a tenth of a typical adult
+_WEIGHT_CHANGE = re.compile(
+    r"\bfrom (?P<before>\d{2,3}(?:\.\d)?) ?(?:kgs?|kilos?|lbs?|pounds|stone)? (?:down |up )?to "
+    r"(?P<after>\d{2,3}(?:\.\d)?) ?(?:kgs?|kilos?|lbs?|pounds|stone)\b",
+    re.I,
+)
 _SPAN = rf"(?P<count>{COUNT}|an?|a few|a couple of|several)[ -]?(?P<unit>days?|weeks?|wks?|months?)"
 _GESTATION = [
     re.compile(pattern, re.I)
@@ -26,7 +31,7 @@ _LAST_PERIOD = re.compile(
     rf"\b(?:last (?:normal )?(?:menstrual )?(?:period|menses)|lmp)\b[a-z :]{{0,24}}?\b{_SPAN} (?:ago|back)", re.I
 )
 _PER = r"(?: ?/ ?| (?:a|per|each|every) )"
-_PACK_YEARS = re.compile(r"\b(\d{1,3})[ -]?pack[ -]?years?\b", re.I)
+_PACK_YEARS = re.compile(r"\b(\d{1,3})[ -]?(?:pack[ -]?(?:years?|yrs?)|years?[ -]packs?)\b", re.I)
 _CIGARETTES = re.compile(
     rf"\b(?!six.pack|12.pack)(?P<count>{COUNT}|half a|a)[ -]"
     rf"(?:(?P<packs>packs?(?: of cigarettes)?|packets?)|cigarettes|cigs)(?:{_PER}day| daily)",
@@ -46,7 +51,8 @@ _PILLS = re.compile(
 )
 _SPREAD_OUT = re.compile(r"[^.\n]{0,40}\b(?:over|in|during) (?:\w+ ){0,3}(?:weeks?|months?|years?)\b", re.I)
 _WEIGHT_LOST = re.compile(
-    rf"\b(?:lost|dropped|loss of) (?:about |around |over |nearly |almost )?(?P<count>{COUNT}|a|half a)[ -]?"
+    rf"\b(?:lost|dropped|loss of|shed|down(?= \d)) (?:about |around |over |nearly |almost )?"
+    rf"(?P<count>{COUNT}|a|half a)[ -]?"
     r"(?P<unit>kgs?|kilo(?:gram)?s?|lbs?|pounds|stone)\b",
     re.I,
 )
@@ -128,10 +134,18 @@ def _weight_lost(text: str) -> Iterator[Quantity]:
         yield Quantity("weight_loss_marked" if marked else "weight_loss", *match.span())
 
 
+def _weight_changed(text: str) -> Iterator[Quantity]:
+    for match in _WEIGHT_CHANGE.finditer(text):
+        before, after = float(match["before"]), float(match["after"])
+        if abs(after - before) > 0.03 * before:
+            lost = "weight_loss_marked" if after <= 0.9 * before else "weight_loss"
+            yield Quantity("weight_gain" if after > before else lost, *match.span())
+
+
 def _dipstick(text: str) -> Iterator[Quantity]:
     for match in _DIPSTICK.finditer(text):
         yield Quantity(_DIPSTICK_KEYS[(match[1] or match[2]).lower()], *match.span())
 
 
 def quantities(text: str) -> list[Quantity]:
-    return [*_pregnancy(text), *_habits(text), *_weight_lost(text), *_dipstick(text)]
+    return [*_pregnancy(text), *_habits(text), *_weight_lost(text), *_weight_changed(text), *_dipstick(text)]

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.language.context import RELATIVE, TRIGGER
-from cotc_graph_agent.language.index import CUE, FAMILY, NORMAL, ONTOLOGY
+from cotc_graph_agent.language.duration import add_duration
+from cotc_graph_agent.language.index import CUE, FAMILY, NORMAL, ONTOLOGY, phrase_index
 from cotc_graph_agent.language.leftovers import read_leftovers
 from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.matching import Match, choose
 from cotc_graph_agent.language.mentions import Mention, Reading
 from cotc_graph_agent.language.model import AskModel
-from cotc_graph_agent.language.numbers import add_quantities, duration, measured_mentions
+from cotc_graph_agent.language.numbers import add_quantities, measured_mentions
 from cotc_graph_agent.language.passage import Passage
 from cotc_graph_agent.language.qualifiers import Binder, hurts
+from cotc_graph_agent.language.sites import Sites
 from cotc_graph_agent.language.subject import read_person, sick_contact
 
 if TYPE_CHECKING:
@@ -41,9 +43,10 @@ class Reader:
         reading.mentions += filter(None, _phrase_mentions(passage))
         add_quantities(passage)
         reading.mentions += filter(None, list(_siteless_in_pregnancy(passage)))
-        _add_qualifiers(passage)
+        _add_described(passage)
         reading.mentions += measured_mentions(passage)
-        reading.mentions += filter(None, [duration(passage), _siteless_pain(passage), sick_contact(passage)])
+        add_duration(passage)
+        reading.mentions += filter(None, [_siteless_pain(passage), sick_contact(passage)])
         read_leftovers(passage, self.embeddings, self.ask_model)
         reading.mentions = [m for m in reading.mentions if not _too_young(self.kb, m.finding, reading.age)]
         reading.mentions = _reconciled(self.kb, sorted(reading.mentions, key=lambda mention: mention.start))
@@ -119,9 +122,35 @@ def _phrase_mentions(passage: Passage) -> Iterator[Mention | None]:
         yield passage.mention(group[0].phrase.finding, group[0].places[-1], group[0].places)
 
 
-def _add_qualifiers(passage: Passage) -> None:
+def _add_described(passage: Passage) -> None:
+    """Qualifiers first: only a word that describes no symptom is a symptom of its own, with qualifiers in turn."""
     mentions = passage.reading.mentions
-    cues = [m for m in passage.matches if m.phrase.role == CUE and passage.numeric.isdisjoint(m.places)]
+    lesions = list(Sites(passage).skin_lesions())
+    mentions += lesions
+    passage.used.update(place for lesion in lesions for place in lesion.places)
+    _add_qualifiers(passage, passage.numeric)
+    if placed := list(Sites(passage).placed_symptoms()):
+        spent = {place for mention in mentions if mention.via == "cue" for place in mention.places}
+        mentions += placed
+        _add_qualifiers(passage, passage.numeric | spent)
+    mentions += filter(None, list(Sites(passage).denied_troubles()))
+
+
+def _painless(passage: Passage, spent: set[int]) -> Iterator[Match]:
+    """A bare "no pain" or "it does not hurt" is the cue "painless"."""
+    tokens, words = passage.tokens, lexicon()
+    for place, token in enumerate(tokens[1:-1], 1):
+        bare = token.term == "pain" and tokens[place - 1].term == "not" and tokens[place + 1].term in ",.;\n"
+        if bare and place not in passage.used and place not in spent:
+            for phrase in phrase_index(passage.kb).under(words.term("painless")):
+                if phrase.role == CUE and len(phrase.terms) == 1:
+                    yield Match(phrase._replace(terms=("not", "pain")), (place - 1, place), 0, False)
+
+
+def _add_qualifiers(passage: Passage, spent: set[int]) -> None:
+    mentions = passage.reading.mentions
+    cues = [m for m in passage.matches if m.phrase.role == CUE and spent.isdisjoint(m.places)]
+    cues += _painless(passage, spent)
     bound = list(Binder(passage.kb, passage.context, mentions, passage.topics).qualifiers(cues))
     narrowed = {id(subject) for _, subject in bound if subject.status == "absent"}
     mentions[:] = [m for m in mentions if id(m) not in narrowed]  # "no severe headache" leaves a mild one open

@@ -6,13 +6,15 @@ from cotc_graph_agent.language.lexicon import Token, lexicon
 
 _WRAPPED = re.compile(r"(?<=[^\n]{60}[^\n.!?:;])\n(?=[a-z(]|\d+[^.)\d]|\d+\.\d)")
 _MINUS_VE = re.compile(r"(?<!\w)-ve\b")
+_WITHOUT = re.compile(r"\bw/o\b")
 _AHEAD = 9  # tokens
 _MOST_SENTENCES = 2
 
 
 def tidied(text: str) -> str:
     """Joins the lines of a hard-wrapped paragraph, and spells out minus signs. Every character keeps its place."""
-    return _MINUS_VE.sub("neg", _WRAPPED.sub(" ", text)).replace(" (-)", ": no")
+    text = _WITHOUT.sub("no ", _MINUS_VE.sub("neg", _WRAPPED.sub(" ", text)))
+    return text.replace(" (-)", ": no")
 
 
 def _places_something(tokens: list[Token], place: int) -> bool:

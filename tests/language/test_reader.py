@@ -72,6 +72,64 @@ KINDS = {
         ("headache, 9/10", "+headache_severe"),
         ("chest pain, 2 out of 10 in intensity", "+chest_pain !chest_pain_severe"),
     ],
+    "a site named elsewhere": [
+        ("My knee has been painful. There is some swelling too.", "+knee_swelling"),
+        ("Neck pain and stiffness", "+neck_stiffness"),
+        ("My eye is red. In the mornings there is gunk.", "+eye_discharge"),
+        ("It really hurts. My left knee.", "+knee_pain"),
+        ("I have a pain. Right in the lower back.", "+low_back_pain"),
+        ("A lump in my breast. No pain.", "+breast_lump_painless -breast_pain"),
+        ("My knee hurts. I took a hot bath.", "!joint_hot"),
+        ("A lump on the back of my wrist. It aches.", "!back_pain"),
+        ("My eyes are yellow. I am swollen under the ribs.", "!eyelid_swelling"),
+        ("My scalp is burning", "!skin_burn"),
+    ],
+    "lesions by everyday names": [
+        ("a growth on her shoulder, evenly brown", "+skin_lump +skin_lesion_dark"),
+        ("One patch on the neck. It has turned leathery.", "+skin_lesion_neck +skin_lichenified"),
+        ("CT of the chest shows a firm nodule", "!skin_lump"),
+        ("I spotted a red car", "!skin_lesion"),
+    ],
+    "qualifiers apart": [
+        ("Cramp in both calves. It is brought on by walking and goes with rest.", "+limb_pain_activity"),
+        ("Tightness in the chest. It comes on when I climb stairs.", "+chest_pain_exertional"),
+        ("Stiff fingers, which eases as the day goes on", "+morning_stiffness"),
+        ("Back pain. Worse standing, bending, coughing.", "!cough"),
+        ("A headache, no better with paracetamol", "+drug_acetaminophen"),
+        ("Chest pain. Blood pressure is equal in both arms.", "!chest_pain_to_arm"),
+    ],
+    "notes": [
+        ("No change in vision or hearing", "-hearing_loss"),
+        ("Past history: GoutHypertension", "+history_gout +history_hypertension"),
+        ("cough w/o fever", "+cough -fever"),
+        ("oxygen is fine, saturation 97%", "-hypoxemia"),
+        ("she went from 70 to 61 kg", "+weight_loss_marked"),
+        ("he has gone from 70 kg to 82 kg", "+weight_gain !weight_loss"),
+    ],
+    "duration": [
+        ("a persistent cough for ten days", "+lasts_days !cough_chronic"),
+        ("a chronic cough, worse for three days", "+cough_chronic"),
+        ("diarrhoea for six weeks", "+diarrhea_chronic"),
+        ("a runny nose for a week, and fever", "!fever_prolonged"),
+        ("The cough has lasted three weeks", "+lasts_weeks"),
+        ("Vertigo for a month. Each attack lasts two minutes.", "+lasts_weeks"),
+        ("A headache. She had a similar one three months ago.", "!lasts_months"),
+        ("Low mood, and she sleeps eleven hours", "!lasts_hours"),
+        ("Breathless for five years. The breathlessness got much worse two days ago.", "+lasts_days"),
+        ("Ankle pain. Twisted it 3h ago.", "+lasts_hours"),
+        ("A 30-year-old with headaches since age 16", "+lasts_years"),
+    ],
+    "harmless words": [
+        ("a car crash eight months ago, and now a cough", "!road_accident"),
+        ("a car crash this morning", "+road_accident"),
+        ("he grunts when he lifts boxes", "!grunting"),
+        ("my baby grunts with every breath", "+grunting"),
+        ("the worst cold ever, with a headache", "!headache_worst_ever"),
+        ("I cut myself on a tin", "!self_harm"),
+        ("I cut myself on purpose", "+self_harm"),
+        ("I cough when I go out in the cold", "!syncope"),
+        ("a whistle on breathing out", "!dyspnea"),
+    ],
     "other people": [
         ("My mother had breast cancer and I found a lump in my breast", "+breast_lump !history_breast_cancer"),
         ("Her father has diabetes and she has been losing weight", "+family_diabetes +weight_loss"),
@@ -174,3 +232,16 @@ def test_a_wrapped_line_keeps_its_phrase_and_its_span(reader: Reader) -> None:
 
 def test_words_not_understood_are_shown(reader: Reader) -> None:
     assert reader.read("a cough, and a zorbly quux").unread == ["zorbly quux"]
+
+
+def test_unread_words_are_clinical_and_whole(reader: Reader) -> None:
+    assert reader.read("I have a cough. I bought a car. No zorbly quux.").unread == ["No zorbly quux"]
+
+
+def test_nothing_is_hidden_when_nothing_was_read(reader: Reader) -> None:
+    assert reader.read("I bought a car").unread == ["bought a car"]
+
+
+@pytest.mark.parametrize(("when", "remote"), [("when I was 15", True), ("when I was 30 weeks pregnant", False)])
+def test_an_age_dates_an_event(reader: Reader, when: str, remote: bool) -> None:
+    assert (reader.read(f"I fainted {when}").mentions[0].weight < 1) == remote
