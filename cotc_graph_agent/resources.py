@@ -7,6 +7,7 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent
 KB_DIR = _ROOT / "kb"
 PROMPTS_DIR = _ROOT / "prompts"
+EXAMPLES_DIR = _ROOT / "examples"
 
 
 @cache
