@@ -10,7 +10,7 @@ from cotc_graph_agent.graph.agent import Agent
 from cotc_graph_agent.graph.evidence import all_evidence, entry, in_own_terms, patient_of, skip
 from cotc_graph_agent.graph.state import Evidence, Skip, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
-from cotc_graph_agent.knowledge.names import diseases_named
+from cotc_graph_agent.knowledge.names import diseases_named, is_named
 from cotc_graph_agent.language.reader import Reader
 from cotc_graph_agent.records import Condition
 from cotc_graph_agent.scoring.other_problems import explained
@@ -22,6 +22,16 @@ _EXPLAINED_SYMPTOM_WEIGHT = 0.5  # a known disease may account for it, but the p
 def unknown_options(kb: KnowledgeBase, state: State) -> list[Skip]:
     missing = (name for name in state.get("options") or [] if not diseases_named(kb, name))
     return [skip(name, "no disease of this name in the knowledge base; see `cotc kb search`") for name in missing]
+
+
+def mark_options(kb: KnowledgeBase, ranking: list[dict[str, Any]], options: list[str]) -> None:
+    """Say which option each disease stands for. Where that is another name of it, it joins the synonyms."""
+    for ranked in ranking:
+        disease = kb.disease_ids.index(ranked["id"])
+        meant = [name for name in options if disease in diseases_named(kb, name)]
+        own = [name for name in meant if is_named(kb, disease, name)]
+        ranked["option"] = (own or meant)[0]
+        ranked["synonyms"] += [name for name in own if name not in (ranked["id"], ranked["name"], *ranked["synonyms"])]
 
 
 def _is_lasting(kb: KnowledgeBase, disease: int) -> bool:

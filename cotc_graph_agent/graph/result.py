@@ -5,14 +5,15 @@ from typing import Any
 from cotc_graph_agent import __version__
 from cotc_graph_agent.graph.asking import questions_asked
 from cotc_graph_agent.graph.assessment import Assessment, advice, most_urgent_first
-from cotc_graph_agent.graph.candidates import known_summary, unknown_options
+from cotc_graph_agent.graph.candidates import known_summary, mark_options, unknown_options
 from cotc_graph_agent.graph.evidence import all_evidence, skip
 from cotc_graph_agent.graph.intake import QUESTION_KEY
 from cotc_graph_agent.graph.state import Evidence, State
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.entries import describe
 from cotc_graph_agent.language.questions import wording
-from cotc_graph_agent.scoring.other_problems import other_problems
+from cotc_graph_agent.scoring.labs import is_sudden
+from cotc_graph_agent.scoring.other_problems import certainty, other_problems
 from cotc_graph_agent.scoring.types import Scores
 from cotc_graph_agent.scoring.urgency import Alert, ranking_alert
 
@@ -45,10 +46,13 @@ def _other_problems(assessment: Assessment) -> tuple[list[dict[str, Any]], list[
         other_problems(kb, assessment.patient, int(scores.leaders(1)[0]), settings), 2
     ):
         explains = sorted(kb.finding(finding).label for finding in findings)
+        real = certainty(kb, assessment.patient, findings)
         for entry in ranked(kb, others, max(settings.top // 3, 1)):
+            entry["probability"] *= real
             if entry["probability"] > best.get(entry["id"], {"probability": -1})["probability"]:
                 best[entry["id"]] = entry | {"problem": number, "explains": explains}
-        if others.probabilities.max() >= _LIKELY and (alert := ranking_alert(kb, others)):
+        pressing = real * others.probabilities.max() >= _LIKELY or is_sudden(kb, assessment.patient, findings)
+        if pressing and (alert := ranking_alert(kb, others)):
             alerts.append(alert | {"reason": alert["reason"].replace("explanation", "explanation of another problem")})
     return sorted(best.values(), key=lambda entry: (entry["problem"], -entry["probability"])), alerts
 
@@ -80,6 +84,8 @@ def build_result(assessment: Assessment, state: State) -> dict[str, Any]:
     kb, settings = assessment.agent.kb, assessment.agent.settings
     analysis, chart = state.get("analysis") or {}, state.get("chart") or {}
     ranking = ranked(kb, assessment.scores, settings.top)
+    if options := state.get("options"):
+        mark_options(kb, ranking, options)
     also, other_alerts = _other_problems(assessment)
     alerts = most_urgent_first(state.get("alerts", []) + other_alerts)
     evidence = all_evidence(state)

@@ -15,6 +15,7 @@ STOPS = {
     "stopped": "you asked to stop",
 }
 _SHOWN = 5
+_WORTH_SAYING = 0.05
 _TELLING = ("time_to_limit", "derived_level", "acutely_high", "acutely_low", "usually_high", "usually_low")
 
 
@@ -73,7 +74,7 @@ def _differential(result: Result) -> list[str]:
 
 
 def summary(result: Result, declined: Sequence[str] = ()) -> str:
-    problems = {entry["problem"]: entry for entry in reversed(result["also"])}
+    problems = {entry["problem"]: entry for entry in reversed(result["also"]) if entry["probability"] >= _WORTH_SAYING}
     trends = notable_trends(result["trends"], result["findings"])
     trend_lines = [f"- {plain(sentence)}" for sentence in trends[:_SHOWN]] + [f"- And {len(trends) - _SHOWN} more."] * (
         len(trends) > _SHOWN

@@ -24,16 +24,29 @@ def _index(kb: KnowledgeBase) -> dict[frozenset[str], list[int]]:
     return dict(index)
 
 
-def diseases_named(kb: KnowledgeBase, name: str) -> list[int]:
-    """The disease of that name, then the members of a family of that name.
+def _spellings(name: str) -> list[str]:
+    """ "Flu (influenza)" also goes by each of its parts."""
+    return [part.strip() for part in (name, re.sub(r"\(.*?\)", "", name), *re.findall(r"\((.*?)\)", name))]
 
-    Failing those, a name with one more qualifier than ours ("recurrent gout") means ours.
+
+def is_named(kb: KnowledgeBase, disease: int, name: str) -> bool:
+    """Whether this is a name of that very disease. What is in brackets must be one too, or an abbreviation."""
+    whole, bare, *asides = _spellings(name)
+    parts = [bare, *(aside for aside in asides if not aside.isupper())]
+    return kb.find_disease(whole) == disease or all(kb.find_disease(part) == disease for part in parts)
+
+
+def diseases_named(kb: KnowledgeBase, name: str) -> list[int]:
+    """The disease of that name, with the members of a family of that name.
+
+    Failing those, the disease that includes it, or whose name has one qualifier less ("gout" for "recurrent gout").
     """
     index = kb.derived("names", lambda: _index(kb))
-    variants = (name, re.sub(r"\(.*?\)", "", name), *re.findall(r"\((.*?)\)", name))
-    for variant in variants:
-        exact = [number for number in [kb.find_disease(variant.strip())] if number is not None]
-        if found := exact + index.get(_words(variant), []):
+    for spelling in _spellings(name):
+        near = index.get(_words(spelling), [])
+        family = [number for number in near if name_key(spelling) in map(name_key, kb.disease(number).broader)]
+        exact = [number for number in [kb.find_disease(spelling)] if number is not None]
+        if found := exact + family or near:
             return list(dict.fromkeys(found))
-    words = _words(variants[1])
+    words = _words(_spellings(name)[1])
     return list(dict.fromkeys(n for word in sorted(words) if len(words) > 1 for n in index.get(words - {word}, [])))
