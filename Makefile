@@ -1,8 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: studio test-install test-notebooks test-embeddings test-model
-.PHONY: demo test lint lock
+.PHONY: demo test studio test-install test-notebooks test-embeddings test-model lint lock
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

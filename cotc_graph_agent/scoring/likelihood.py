@@ -16,7 +16,6 @@ class Weights:
     commonest: float = 100  # a rate above this counts as this: people seldom consult about the commonest ailments
     narrower: float = 0.4  # the same for a narrower form of a finding
     look_alike: float = 0.35  # the share of its look-alikes' frequency that a disease has at least
-    siblings: float = 1.0  # a parent known only through its commonest child has about this many such children
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
     unlisted_risk: float = 0.35
@@ -68,9 +67,7 @@ class Likelihoods:
         ).astype(np.float32)
         rare, flattening = kb.rare[kb.edge_disease], weights.rare_flattening
         self._frequency = np.where(rare, kb.edge_frequency**flattening / 2 ** (1 - flattening), kb.edge_frequency)
-        self._indirect = np.where(
-            rare, weights.rare_indirect * self._frequency, 1 - (1 - self._frequency) ** weights.siblings
-        )
+        self._indirect = np.where(rare, np.float32(weights.rare_indirect), np.float32(1)) * self._frequency
         self._borrowed = weights.rare_family / np.bincount(kb.family)[kb.family]
         self._base = kb.base.astype(np.float32)
         durations = np.array(["COTC:lasts_" in finding for finding in kb.finding_ids])

@@ -10,6 +10,9 @@ from cotc_graph_agent.scoring.types import Patient, Scores
 
 # The share of probability, at a level or above it, that calls for that level.
 _ENOUGH = {"emergency": 0.25, "urgent": 0.45, "routine": 0.55, "self-care": 0.0}
+_LEAST_STATED = 0.1
+_PREVALENCE_WEIGHT = 0.4
+_REAL_LEAD = 0.15  # a leader this probable sets the urgency by itself
 _LEAST_WEIGHT = 0.5  # a past or faded finding raises no flag
 _ADULT_AGE = 40  # stands in for an unknown age, so that children's flags need a stated one
 
@@ -35,11 +38,16 @@ def raised_flags(vocabulary: KnowledgeBase, patient: Patient) -> list[Alert]:
 
 def ranking_alert(kb: KnowledgeBase, scores: Scores) -> Alert | None:
     """None where the leading diseases state no urgency, as in a table of edges."""
-    mass = np.bincount(kb.urgency + 1, scores.probabilities, len(URGENCIES) + 1)[1:]
-    if mass.sum() < _ENOUGH["emergency"]:
+    stated = kb.urgency >= 0
+    if scores.probabilities[stated].sum() < _LEAST_STATED:
         return None
+    # The ranking's weak prior lets many uncommon emergencies add up behind any vague complaint.
+    belief = scores.probabilities[stated] * kb.rate[stated] ** _PREVALENCE_WEIGHT
+    mass = np.bincount(kb.urgency[stated], belief / belief.sum(), len(URGENCIES))
     leader = int(scores.leaders(1)[0])
-    level = max(n for n, name in enumerate(URGENCIES) if mass[n:].sum() >= _ENOUGH[name] or kb.urgency[leader] == n)
+    level = max(n for n, name in enumerate(URGENCIES) if mass[n:].sum() >= _ENOUGH[name])
+    if scores.probabilities[leader] >= _REAL_LEAD:
+        level = max(level, int(kb.urgency[leader]))
     cause = int(np.where(kb.urgency >= level, scores.energies, -np.inf).argmax())
     standing = "is the likeliest explanation" if cause == leader else "has not been ruled out"
     disease = kb.disease(cause)
