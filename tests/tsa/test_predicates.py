@@ -191,6 +191,7 @@ def test_a_graded_symptom_goes_by_its_latest_grade(analyse, series):
     assert analyse(relapsing).trend("worsening_after_improvement")["direction"] == "rising"
     assert analyse(relapsing, day=120).absent == {"symptom:Headache": 1}
     assert analyse(relapsing, day=2000).analysis["findings"] == []
+    assert "too long ago" in analyse(relapsing, day=2000).reasons
 
 
 @settings(max_examples=120, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))

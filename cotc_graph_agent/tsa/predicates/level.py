@@ -41,6 +41,8 @@ def level(track: Track, context: Context, report: Report) -> None:
         range=track.ranges[-1],
         current=-track.days[-1] <= track.window if track.analyte or track.graded else None,
     )
+    if not track.freshness() and (track.values[-1] > 0 if track.graded else track.analyte and state in SIGNS):
+        report.skip(track.label, f"last recorded on {track.date()}, too long ago to rank; set --as-of to see that time")
     if track.graded:
         report.finding(track, f"symptom:{track.label}", track.freshness(), sentence, present=track.values[-1] > 0)
     elif track.analyte:
