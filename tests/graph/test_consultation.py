@@ -42,7 +42,7 @@ def rank(text="", kb="common", **facts):
 
 def test_a_whole_consultation_with_a_record_opens_no_socket(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the graph used the network"))
-    graph = create_graph(checkpointer=InMemorySaver())
+    graph = create_graph(settings=Settings(theta=0.99), checkpointer=InMemorySaver())  # or the labs settle it unasked
     state = graph.invoke(
         {"messages": [("user", "I'm 58, tired, ankles swelling")], "record": load_record(LABS)}, CONFIG
     )
