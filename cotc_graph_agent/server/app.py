@@ -22,6 +22,7 @@ def include(
     runnables.add_to(router, agent)
     page.add_to(router, Consultations(agent, InMemorySaver() if checkpointer is None else checkpointer))
     app.include_router(router)
+    runnables.warm_up(agent)
 
     @app.get(f"{path}/health")
     async def health() -> dict[str, str]:
@@ -45,6 +46,5 @@ def run(agent: Agent, listener: socket.socket, api_key: str | None, ready: Calla
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(openapi_url=None, dependencies=[Depends(_own_site_only(hosts))])
     include(app, agent, "", None, api_key)
-    runnables.warm_up(agent)
     ready()
     uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

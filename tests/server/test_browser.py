@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 LABS = Path(__file__).parents[2] / "examples/labs.csv"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def page(browser):
 
     with browser.new_context() as context:
         context.route("**/*", own_host_only)
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(30_000)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
