@@ -94,7 +94,7 @@ def llama_server(model: Path, key: str) -> Iterator[str]:
 
 
 def agent_at(url: str, key: str, rules: Agent) -> Agent:
-    os.environ["OPENAI_API_KEY"] = key
+    os.environ.update(OPENAI_API_KEY=key, COTC_MODEL_TIMEOUT="300")  # one core is slow
     return Agent(rules.kb, rules.settings, chat_model("smollm2", url))
 
 

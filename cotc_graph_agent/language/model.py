@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer", bound=BaseModel)
 AskModel = Callable[[str, type[BaseModel]], Any]
 _log = logging.getLogger("cotc_graph_agent")
-_TIMEOUT, _LONG_REST, _SHORT_REST = 30, 600, 30  # seconds
+_LONG_REST, _SHORT_REST = 600, 30  # seconds
 _UNSTREAMED: "RunnableConfig" = {"tags": ["nostream"]}  # its JSON is not for the person to read
 
 
@@ -131,6 +131,13 @@ def _is_web_address(url: str) -> bool:
         return False
 
 
+def _timeout() -> int:
+    seconds = os.environ.get("COTC_MODEL_TIMEOUT") or "30"
+    if not re.fullmatch(r"[1-9][0-9]{0,4}", seconds):
+        raise InputError(f"COTC_MODEL_TIMEOUT cannot be {seconds!r}; give whole seconds, such as 120")
+    return int(seconds)
+
+
 def chat_model(name: str | None, base_url: str | None) -> "BaseChatModel | None":
     """A model at any OpenAI-compatible endpoint."""
     if not name:
@@ -145,7 +152,7 @@ def chat_model(name: str | None, base_url: str | None) -> "BaseChatModel | None"
     from langchain_openai import ChatOpenAI
 
     return ChatOpenAI(
-        model=name, base_url=base_url, api_key=SecretStr(key), temperature=0, timeout=_TIMEOUT, max_retries=1
+        model=name, base_url=base_url, api_key=SecretStr(key), temperature=0, timeout=_timeout(), max_retries=1
     )
 
 

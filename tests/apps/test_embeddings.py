@@ -24,9 +24,9 @@ def read(table, text, embeddings):
     return [item["id"] for item in result["findings"]]
 
 
-def test_the_index_is_cached_by_the_models_fingerprint(write):
+def test_the_index_is_cached_by_the_models_fingerprint(write, own_cache):
     table = write("kb.csv", TABLE)
-    models = [Thesaurus(name and f"{name} {table}") for name in ("one", "one", "two", None, None)]
+    models = [Thesaurus(name) for name in ("one", "one", "two", None, None)]
     assert [read(table, "twinkle", model) for model in models] == [["glimmer"]] * 5
     assert [len(model.seen) > 1 for model in models] == [True, False, True, True, True]
 

@@ -12,7 +12,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from cotc_graph_agent import Settings, create_graph, load_record
-from cotc_graph_agent.language import model as model_module
 from cotc_graph_agent.language.model import chat_model
 
 LABS = Path(__file__).parents[2] / "examples/labs.csv"
@@ -64,7 +63,7 @@ def test_a_working_model_plans_picks_and_rewords(endpoint):
     ],
 )
 def test_each_failure_falls_back_visibly(answer, cause, is_tried_again, endpoint, by_rules, monkeypatch, caplog):
-    monkeypatch.setattr(model_module, "_TIMEOUT", 0.3 if answer is TimeoutError else 30)
+    monkeypatch.setenv("COTC_MODEL_TIMEOUT", "1" if answer is TimeoutError else "")
     endpoint.answer = lambda request: answer
     state = consult(graph_for(endpoint))
     result = state["result"]
@@ -119,6 +118,12 @@ def test_a_wrong_key_or_url_is_reported_plainly(wrong, said, endpoint, cotc, mon
 def test_a_malformed_url_is_refused(url, cotc):
     code, _, err = cotc("rank", "--text", "cough", "--model", "any", "--base-url", url)
     assert (code, "is not a URL" in err) == (2, True)
+
+
+def test_a_malformed_time_out_is_refused(endpoint, cotc, monkeypatch):
+    monkeypatch.setenv("COTC_MODEL_TIMEOUT", "soon")
+    code, _, err = cotc("rank", "--text", "cough", "--model", "any")
+    assert (code, "whole seconds" in err) == (2, True)
 
 
 def test_names_ids_and_dates_of_a_record_reach_no_prompt(endpoint, write):

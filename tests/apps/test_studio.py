@@ -1,6 +1,7 @@
 """The real `langgraph dev`, driven as Studio drives it."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -27,7 +28,7 @@ def is_up(url):
 
 
 @pytest.fixture
-def client(tmp_path):
+def url(tmp_path):
     shutil.copy(ROOT / "langgraph.json", tmp_path)  # the server keeps its threads beside this file
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -41,8 +42,7 @@ def client(tmp_path):
         while not is_up(url):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
             time.sleep(0.3)
-        with get_sync_client(url=url, api_key=None) as client:
-            yield client
+        yield url
         assert "Blocked deserialization" not in log.read_text()
         assert "ankles" not in log.read_text()
     finally:
@@ -62,7 +62,15 @@ def check_what_studio_shows(client):
     assert {"score", "ask"} <= {node["id"] for node in client.assistants.get_graph(assistant["assistant_id"])["nodes"]}
 
 
-def test_interrupt_resume_and_fork(client):  # one test, since each would start a server of its own
+def check_the_manuals_example(url):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/studio.md").read_text(), re.S)
+    exec(code.replace("http://127.0.0.1:2024", url), names := {})
+    assert [message["content"] for message in names["state"]["messages"] if message["type"] == "human"][1:] == ["no"]
+
+
+def test_interrupt_resume_and_fork(url):  # one test, since each would start a server of its own
+    client = get_sync_client(url=url, api_key=None)
+    check_the_manuals_example(url)
     check_what_studio_shows(client)
     edited = client.assistants.create("cotc", context={"top": 2, "arity": 1, "theta": 1})["assistant_id"]
     thread = client.threads.create()["thread_id"]
