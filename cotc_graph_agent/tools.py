@@ -73,7 +73,8 @@ def create_tools(kb: KnowledgeBase | str | Path | None = None, settings: Setting
         record: RecordContent, question: Annotated[str, Field(description="Such as: did it jump suddenly?")] = ""
     ) -> Json:
         """Compute the statistical trends of one person's labs and vitals, and the findings that they imply."""
-        return trend_report(agent, {"record": "" if record is None else record}, question)
+        content: Any = "" if record is None else record  # so that None is refused too
+        return trend_report(agent, {"record": content}, question)
 
     def score_diseases(present: Ids, absent: MaybeIds = None, age: Age = None, sex: Sex = None) -> Json:
         """Rank the diseases that could explain the findings, with the evidence for each and how urgent it is."""

@@ -68,9 +68,9 @@ def take_facts(agent: Agent, state: State) -> State:
         "absent": None,
         "record": None,
     }
-    if state.get("record") is not None:
+    if (new := state.get("record")) is not None:
         chart = state.get("chart")
-        record = merge_records(chart, state["record"]) if chart else as_record(state["record"])
+        record = merge_records(chart, new) if chart else as_record(new)
         update["chart"] = record.model_dump(mode="json", exclude_none=True)
     stated: list[tuple[str, Status]] = [(finding, "present") for finding in facts.present or []]
     stated += [(finding, "absent") for finding in facts.absent or []]
