@@ -28,7 +28,7 @@ class Settings(BaseModel):
     )
     theta: float = Field(default=0.9, gt=0, le=1, description="Stop once the leader is this probable (θ).")
     prior_weight: float = Field(
-        default=0.5, ge=0, le=2, description="`clinical`: how much prevalence counts. 1 is in full."
+        default=0.6, ge=0, le=2, description="`clinical`: how much prevalence counts. 1 is in full."
     )
     gate: float = Field(default=0.3, description="`paper`: the least energy that enters the softmax (T).")
     gamma: float = Field(default=0.08, ge=0, le=1, description="`paper`: the penalty for a missing finding (γ).")

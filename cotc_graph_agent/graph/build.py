@@ -55,7 +55,7 @@ def wire(agent: Agent, checkpointer: Checkpointer = None) -> Graph:
     graph.add_conditional_edges("check_stop", nodes.after_check)
     graph.add_edge("render_question", "ask")
     graph.add_edge("ask", "parse_answer")
-    graph.add_edge("parse_answer", "score")
+    graph.add_conditional_edges("parse_answer", nodes.after_answer)
     graph.add_edge("report", END)
     return graph.compile(checkpointer=checkpointer, name="cotc")
 

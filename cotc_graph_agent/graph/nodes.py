@@ -98,5 +98,11 @@ def after_analysis(state: State) -> Literal["parse_answer", "score"]:
     return "score" if state.get("reply") is None else "parse_answer"
 
 
+def after_answer(state: State) -> Literal["run_sandbox", "score"]:
+    """Ranges and eGFR depend on age and sex, so the trends are run again when a reply gives either."""
+    analysis = state.get("analysis")
+    return "run_sandbox" if analysis and analysis["person"] != trends.person(state) else "score"
+
+
 def after_check(state: State) -> Literal["render_question", "report"]:
     return "report" if state.get("stop") else "render_question"

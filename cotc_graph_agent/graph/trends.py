@@ -22,6 +22,10 @@ def plan(agent: Agent, state: State, question: str) -> State:
     return {"plan": dict(planned)} | model_failures(state, caller)
 
 
+def person(state: State) -> dict[str, Any]:
+    return {"age": state.get("age"), "sex": state.get("sex")}
+
+
 def analyse(agent: Agent, state: State) -> dict[str, Any]:
     record, as_of = Record.model_validate(state["chart"]), state.get("as_of")
     analysis: dict[str, Any] = dict(
@@ -42,7 +46,7 @@ def analyse(agent: Agent, state: State) -> dict[str, Any]:
     return analysis | {
         "evidence": evidence + history,
         "known": known,
-        "person": {"age": state.get("age"), "sex": state.get("sex")},  # as known when it ran
+        "person": person(state),  # as known when it ran
         "skipped": analysis["skipped"] + unmatched + unused,
     }
 

@@ -11,7 +11,7 @@ from cotc_graph_agent.settings import Settings
 
 _CONTENDERS = 60
 _DANGER = np.array([1.0, 1.0, 1.3, 2.0, 1.0])  # by urgency; the last is for none stated
-_LEAST_GAIN = 0.02  # nats; below this an answer would hardly move the ranking
+_LEAST_GAIN = 0.03  # nats; below this an answer would hardly move the ranking
 _COMPANION_SHARE = 0.4  # of the best gain, for a finding to join its question
 _MENTIONED = 0.6  # of the strongest pull, for a disease to be named in the reason
 _UNEXCLUDED = 0.03  # an emergency this probable is still worth a question

@@ -12,13 +12,14 @@ from cotc_graph_agent.knowledge.schema import RISK_KINDS
 class Weights:
     """The clinical scorer's constants. `tools/tune_scorer.py` shows what each is worth."""
 
-    unlisted: float = 0.3  # likelihood ratio of a finding that the disease's entry lacks
-    commonest: float = 100  # a rate above this counts as this: people seldom consult about the commonest ailments
-    narrower: float = 0.4  # the same for a narrower form of a finding
-    look_alike: float = 0.35  # the share of its look-alikes' frequency that a disease has at least
+    unlisted: float = 0.2  # likelihood ratio of a finding that the disease's entry lacks
+    commonest: float = 50  # a rate above this counts as this: people seldom consult about the commonest ailments
+    narrower: float = 0.3  # the same for a narrower form of a finding
+    look_alike: float = 0.25  # the share of its look-alikes' frequency that a disease has at least
+    narrower_lab: float = 0.4
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
-    unlisted_risk: float = 0.35
+    unlisted_risk: float = 0.2  # low, since a history is mostly told where it is relevant
     denial: float = 0.7  # the chance that someone with a finding says so
     detail_denial: float = 0.75  # the same for a qualifier, a duration or a result
     sign_denial: float = 0.25
@@ -32,9 +33,9 @@ class Weights:
     related_lab: float = 0.5  # weight of a further predicate on one analyte
     risk: float = 1.0  # weight of history, drugs and exposures
     course: float = 1.0
-    complaint: float = 1.5  # weight of the problem that the person led with
+    complaint: float = 1.8  # weight of the problem that the person led with
     hallmark: float = 1.0  # for a disease of which that problem is a cardinal finding
-    breadth: float = 0.3  # a disease with many findings is less likely to present with just these
+    breadth: float = 0.18  # a disease with many findings is less likely to present with just these
     rare_unmentioned: float = 0.7  # the cost of usual terms that a case does not have
     rare_flattening: float = 0.6  # HPO's frequencies rest on few patients, so they are drawn towards a half
     rare_indirect: float = 0.5  # a factor for having only a narrower term
@@ -55,7 +56,7 @@ class Likelihoods:
         self._course = kb.of_kind("course")
         neutral = risk | self._course
         self._narrower = np.select(
-            [neutral, kb.of_kind("phenotype")], [1, weights.rare_narrower], weights.narrower
+            [neutral, lab, kb.of_kind("phenotype")], [1, weights.narrower_lab, weights.rare_narrower], weights.narrower
         ).astype(np.float32)
         unlisted = np.select(
             [self._course, risk, lab, listed],
@@ -78,7 +79,7 @@ class Likelihoods:
             (kb.of_kind("sign"), weights.sign_denial),
             (self._course, weights.course_denial),
         ]
-        self.denial = np.select(*zip(*affirmed, strict=True), weights.denial).astype(np.float32)
+        self.denial = np.select([m for m, _ in affirmed], [p for _, p in affirmed], weights.denial).astype(np.float32)
 
     def _frequencies(self, findings: np.ndarray, diseases: np.ndarray | None) -> np.ndarray:
         """`findings` must be sorted. Sparse columns serve all diseases; sparse rows serve a few."""

@@ -119,6 +119,14 @@ def test_it_asks_for_age_and_sex_when_they_matter():
     assert (result["age"], result["sex"]) == (24, "female")
 
 
+def test_trends_are_run_again_when_a_reply_gives_age_and_sex():
+    graph = pausing(theta=1)
+    graph.invoke({"messages": [("user", "tired")], "record": load_record(LABS)}, CONFIG)
+    assert "egfr" not in {trend["series"] for trend in graph.get_state(CONFIG).values["analysis"]["trends"]}
+    graph.invoke(Command(resume="not sure. I am a 58-year-old man"), CONFIG)
+    assert "egfr" in {trend["series"] for trend in graph.get_state(CONFIG).values["analysis"]["trends"]}
+
+
 def test_actually_no_takes_back_the_last_answer():
     graph = pausing(arity=1)
     asked = question(graph.invoke(COUGH, CONFIG))["findings"][0]["id"]
