@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c requirements.lock -e ".[dev,server,studio]"
+	$(BIN)/python -m pip install --quiet -c requirements.lock -e ".[dev,server,studio,postgres,dask]"
 	touch $@
 
 demo: .venv/.installed

@@ -94,6 +94,7 @@ class Binder:
             return True
         # A borrowed cue asserts its own parent, so both must be present, and the cue's words not the symptom's own.
         borrowed = mention.status == "present" and described in _described_as(self.kb, mention.finding)
+        borrowed = borrowed and self.context.words.sites.isdisjoint(cue.phrase.terms)
         return borrowed and DENIED not in self.context.marks[cue.head] and set(cue.places).isdisjoint(mention.places)
 
     def _distance(self, cue: Match, mention: Mention) -> float | None:

@@ -14,6 +14,7 @@ from cotc_graph_agent.language.qualifiers import hurts
 
 _NEIGHBOURS = 4  # body parts either side
 _PHRASE, _LIST = 4, 7  # tokens
+_TOO_DEEP = {("pain", "skin"), ("tender", "skin")}  # a sore leg is not sore skin
 _POINTING = {"my", "his", "her", "the", "lower", "upper", "low"}
 
 
@@ -88,7 +89,7 @@ class Sites:
             pairs = pairs[:1] + [("pain", whole) for whole in parts if beside]
         elif term == "bleed":
             pairs = pairs[:1]
-        found = (index.meaning(*pair) for pair in pairs if pair != ("pain", "skin") or part == "skin")
+        found = (index.meaning(*pair) for pair in pairs if pair not in _TOO_DEEP or part == "skin")
         return next((f for f in found if f is not None and self.passage.is_symptom(f)), None)
 
     def placed_symptoms(self) -> Iterator[Mention]:
@@ -105,6 +106,8 @@ class Sites:
                 continue
             if token.term in ("hot", "tight", "burn", "red", "lock") and self._describes_a_thing(place):
                 continue
+            if token.word == "painful" and self._next(place) in self.words.grammar["needing_site"]:
+                continue  # "a painful swelling" is a kind of swelling
             for site in self._candidates(place):
                 beside = self.tokens[site].segment == token.segment
                 if token.term == "pain" and painful and (not beside or site in passage.used or DENIED in marks):

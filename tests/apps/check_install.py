@@ -25,8 +25,7 @@ def programs(tmp_path_factory):
     """One empty environment serves both ways, so that the dependencies are installed once."""
     folder = tmp_path_factory.mktemp("environment")
     venv.create(folder, with_pip=True)
-    yield folder / "bin"
-    shutil.rmtree(folder)
+    return folder / "bin"
 
 
 def wheel(folder):
@@ -41,7 +40,7 @@ def test_an_install_consults(source, programs, tmp_path):
     shutil.copy(ROOT / "examples/labs.csv", tmp_path)
     for name in ("tools", "prompts", "kb"):  # an app's own modules must not shadow ours
         (tmp_path / f"{name}.py").write_text("raise ImportError")
-    outside = {"cwd": tmp_path, "env": os.environ | {"COTC_CACHE": str(tmp_path / "cache"), "PYTHONPATH": ""}}
+    outside = {"cwd": tmp_path, "env": os.environ | {"COTC_CACHE": str(programs / "cache"), "PYTHONPATH": ""}}
 
     typed = "I'm 58, tired, ankles swelling\nno\nstop\n"
     arguments = ("consult", "labs.csv", "--json", "--report", "report.html", "--set", "theta=1")

@@ -27,7 +27,7 @@ COMMANDS = {
 def readers_folder(tmp_path, monkeypatch, write):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     rows = [f"p{n},202{year}-03-01,Creatinine,{1 + n * year / 50},mg/dL" for n in range(12) for year in range(4)]
-    write("cohort.csv", "\n".join(["patient_id,date,test,value,unit", *rows]))
+    write("cohort.csv", "\n".join(["patient,date,test,value,unit", *rows]))
     monkeypatch.chdir(tmp_path)
 
 

@@ -82,6 +82,8 @@ KINDS = {
         ("My knee hurts. I took a hot bath.", "!joint_hot"),
         ("A lump on the back of my wrist. It aches.", "!back_pain"),
         ("My eyes are yellow. I am swollen under the ribs.", "!eyelid_swelling"),
+        ("Pain in the thigh. It is tender.", "!skin_lesion_painful"),
+        ("A watering eye, with a painful swelling nearby", "!eye_pain"),
         ("My scalp is burning", "!skin_burn"),
     ],
     "lesions by everyday names": [
@@ -95,6 +97,7 @@ KINDS = {
         ("Tightness in the chest. It comes on when I climb stairs.", "+chest_pain_exertional"),
         ("Stiff fingers, which eases as the day goes on", "+morning_stiffness"),
         ("Back pain. Worse standing, bending, coughing.", "!cough"),
+        ("Muscle cramps. He stretches his arms.", "!arm_pain"),
         ("A headache, no better with paracetamol", "+drug_acetaminophen"),
         ("Chest pain. Blood pressure is equal in both arms.", "!chest_pain_to_arm"),
     ],
@@ -128,6 +131,7 @@ KINDS = {
         ("I cut myself on a tin", "!self_harm"),
         ("I cut myself on purpose", "+self_harm"),
         ("I cough when I go out in the cold", "!syncope"),
+        ("ST elevation in leads V1 to V4", "!lead.high"),
         ("a whistle on breathing out", "!dyspnea"),
     ],
     "other people": [
