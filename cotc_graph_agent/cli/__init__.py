@@ -1,5 +1,6 @@
 """The `cotc` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 
 import typer
@@ -21,8 +22,11 @@ app.add_typer(kb.app, name="kb")
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # the default spends a fifth of start-up looking through imported modules
     try:
         app(prog_name="cotc")
     except InputError as error:
         print(f"cotc: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # and as long again on the way out

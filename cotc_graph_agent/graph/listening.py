@@ -78,8 +78,10 @@ def _correct_last_turn(agent: Agent, state: State, status: Status) -> State:
 def _is_correction(state: State, text: str) -> Status | None:
     """ "Actually, no" takes back the last answer, if that was a single one and said otherwise."""
     turns = state.get("dialogue", [])
+    if not (turns and len(turns[-1]["answers"]) == 1):
+        return None
     reply = split_reply(text, 1)
-    if not (turns and len(turns[-1]["answers"]) == 1 and reply.correction and len(reply.in_order) == 1):
+    if not (reply.correction and len(reply.in_order) == 1):
         return None
     about_the_last = not re.sub(
         r"(?i)\b(actually|sorry|wait|correction|i|meant?|to|the|last|previous|one|question|that)\b|\W", "", reply.rest

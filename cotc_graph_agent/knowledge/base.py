@@ -1,7 +1,7 @@
 """A compiled knowledge base. Findings, diseases and edges are numbered; details are decoded on demand."""
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,6 +43,9 @@ class KnowledgeBase:
         self._index = {finding: number for number, finding in enumerate(self.finding_ids)}
         self._arrays = arrays
         self._derived: dict[Hashable, Any] = {}
+        # Each is asked for thousands of times in a consultation.
+        self.finding, self.disease = cache(self._finding), cache(self._disease)
+        self.lineage, self.of_kind = cache(self._lineage), cache(self._of_kind)
         self.tabular = bool((arrays["kind"] == KINDS.index("listed")).all())  # imported, with its own vocabulary
 
         self.kind, self.base, self.askable = arrays["kind"], arrays["base"], arrays["askable"]
@@ -85,20 +88,20 @@ class KnowledgeBase:
         number = self._index.get(finding_id)
         return self._index.get(self._aliases.get(finding_id, "")) if number is None else number
 
-    def finding(self, number: int) -> Finding:
-        return self.derived(("finding", number), lambda: Finding(**unpack(self._ragged("findings")[number])))
+    def _finding(self, number: int) -> Finding:
+        return Finding(**unpack(self._ragged("findings")[number]))
 
-    def disease(self, number: int) -> Disease:
-        return self.derived(("disease", number), lambda: Disease(**unpack(self._ragged("diseases")[number])))
+    def _disease(self, number: int) -> Disease:
+        return Disease(**unpack(self._ragged("diseases")[number]))
 
-    def lineage(self, number: int) -> list[int]:
-        return self.derived(("lineage", number), lambda: self.implied[number].tolist())
+    def _lineage(self, number: int) -> list[int]:
+        return self.implied[number].tolist()
 
-    def of_kind(self, *kinds: str) -> np.ndarray:
-        return self.derived(kinds, lambda: np.isin(self.kind, [KINDS.index(kind) for kind in kinds]))
+    def _of_kind(self, *kinds: str) -> np.ndarray:
+        return np.isin(self.kind, [KINDS.index(kind) for kind in kinds])
 
     def edge_row(self, edge: int) -> str:
-        return f"{self._files[self._arrays['edge_file'][edge]]}:{self._arrays['edge_line'][edge]}"
+        return f"{self._files[self._arrays['edge_file'].item(edge)]}:{self._arrays['edge_line'].item(edge)}"
 
     def edge_between(self, disease: int, finding: int) -> int | None:
         """The edge by which the disease has this finding or a narrower form of it."""

@@ -153,6 +153,8 @@ class Context:
 
     def _negates_backwards(self, place: int, sentence: range) -> bool:
         token = self.tokens[place]
+        if token.term != "not" and token.term not in self.grammar["negates_after"]:
+            return False
         rest = [self.tokens[p].term for p in range(place + 1, self._segment(place, sentence).stop)]
         if token.term == "not":  # "fever: no", "fever is not present"
             return (not rest and (self.tokens[place - 1].term == ":" or token.word == "no")) or rest[:1] in (
@@ -161,9 +163,7 @@ class Context:
                 ["noted"],
                 ["found"],
             )
-        return token.term in self.grammar["negates_after"] and (
-            all(t in self.words.weightless for t in rest) or rest[0] in ("on", "in", "at", "by")
-        )
+        return all(t in self.words.weightless for t in rest) or rest[0] in ("on", "in", "at", "by")
 
     def _someone_else(self, place: int, sentence: range) -> None:
         tokens = self.tokens

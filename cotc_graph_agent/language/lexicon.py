@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from snowballstemmer.english_stemmer import EnglishStemmer
+from Stemmer import Stemmer
 
 from cotc_graph_agent.knowledge.stanzas import read_stanzas
 from cotc_graph_agent.resources import KB_DIR
@@ -25,6 +25,8 @@ _BARE_NEGATIVE = re.compile(r"(do|does|did|is|was|are|were|have|has|had|could|wo
 _BRITISH = re.compile(
     r"(?<=[hn])ae(?=m)|(?<=[cpkm])ae(?=[cdm])|^oe(?=[ds])|(?<=[hn])oe(?=a)|(?<=f)oe(?=t)|(?<=n)ae(?=[sc])|(?<=r)ae(?=[smn])"
 )
+_OUR = re.compile(r"(?<=\w{3})our(?=s?$|ed$|less$|ation$)|(?<=^od)our")
+_ISE = re.compile(r"(?<=\w{3}[ln])is(?=ed$|ation$)")
 
 
 @dataclass(slots=True)
@@ -57,6 +59,9 @@ def split_words(text: str) -> list[Token]:
         word = (
             written.lower() if written.isascii() else unicodedata.normalize("NFKC", written).lower().replace("’", "'")
         )
+        if word[-1] != "t" and "'" not in word and word[:2] not in ("im", "no"):  # most words, quickly
+            tokens.append(Token(written, word, start, end))
+            continue
         if negative := _BARE_NEGATIVE.fullmatch(word):
             verb = negative[1] or negative[2]
             parts = [{"ca": "can", "wo": "will"}.get(verb, verb), "not"]
@@ -74,8 +79,6 @@ def split_words(text: str) -> list[Token]:
 
 def _score(words: list[Token], at: int) -> tuple[int, str] | None:
     """A score out of ten: how many words it takes, and the word that it stands for."""
-    if not words[at].word[0].isdigit():
-        return None
     score = _SCORE.match(" ".join(word.word for word in words[at : at + 4]))
     if not score:
         return None
@@ -86,7 +89,7 @@ class Lexicon:
     def __init__(self) -> None:
         self.lists = {stanza.key: stanza for stanza in read_stanzas(KB_DIR / "words.kb")}
         self._literal = set(self.lists["literal"].phrases("words"))
-        self._stemmer, self._lock = EnglishStemmer(), threading.Lock()  # the stemmer keeps state
+        self._stemmer, self._lock = Stemmer("english", 0), threading.Lock()  # the stemmer keeps state
         self.stem = lru_cache(50_000)(self._stem)
         self._same: dict[tuple[str, ...], list[str]] = {}
         for name in self.lists["same"].fields:
@@ -106,8 +109,7 @@ class Lexicon:
 
     def _stem(self, word: str) -> str:
         word = _BRITISH.sub("e", word)
-        word = re.sub(r"(?<=\w{3})our(?=s?$|ed$|less$|ation$)|(?<=^od)our", "or", word)
-        word = re.sub(r"(?<=\w{3}[ln])is(?=ed$|ation$)", "iz", word)
+        word = _ISE.sub("iz", _OUR.sub("or", word))
         if word in self._literal or not word.isalpha() or word.endswith("itis"):  # prostatitis is not the prostate
             return word
         with self._lock:
@@ -141,7 +143,7 @@ class Lexicon:
                 if same := self._same.get(tuple(stems[at : at + size])):
                     length, terms = size, same
                     break
-            if score := _score(words, at):
+            if first.word[0].isdigit() and (score := _score(words, at)):
                 length, terms = score[0], [self.stem(score[1])]
             if first.word == "." and tokens and tokens[-1].word in _SHORTENED and tokens[-1].end == first.start:
                 terms = []

@@ -8,6 +8,7 @@ from cotc_graph_agent.language.index import CUE, ONTOLOGY, Phrase, PhraseIndex
 from cotc_graph_agent.language.lexicon import Token, lexicon
 
 _REACH = 11  # tokens either side of a phrase's rarest term
+_OUTWARDS = sorted(range(-_REACH, _REACH + 1), key=abs)
 _MOST_COST = 2.3
 _MOST_ONTOLOGY_COST = 0.3  # HPO's names were not written for loose matching
 
@@ -35,15 +36,19 @@ class Matcher:
         self.tokens, self.index, self.words = tokens, index, lexicon()
         self.grammar = self.words.grammar
         self._content: dict[int, list[int]] = defaultdict(list)
+        self._terms: dict[int, set[str]] = defaultdict(set)
         for place, token in enumerate(tokens):
+            self._terms[token.sentence].add(token.term)
             if token.term not in self.words.weightless and token.term not in self.grammar["modifiers"]:
                 self._content[token.segment].append(place)
 
     def _nearby(self, anchor: int) -> dict[str, list[int]]:
         tokens, centre = self.tokens, self.tokens[anchor]
-        window = range(max(anchor - _REACH, 0), min(anchor + _REACH + 1, len(tokens)))
+        outwards = [p for step in _OUTWARDS if 0 <= (p := anchor + step) < len(tokens)]
+        window = [p for p in outwards if tokens[p].segment == centre.segment]
+        window += [p for p in outwards if tokens[p].sentence == centre.sentence and tokens[p].segment != centre.segment]
         nearby = defaultdict(list)
-        for place in sorted(window, key=lambda p: (tokens[p].segment != centre.segment, abs(p - anchor))):
+        for place in window:
             if tokens[place].sentence == centre.sentence:
                 nearby[tokens[place].term].append(place)
         return nearby
@@ -161,10 +166,10 @@ class Matcher:
     def _loose(self, phrase: Phrase, nearby: dict[str, list[int]]) -> Match | None:
         chosen: list[int] = []
         for term in phrase.terms:
-            place = next((place for place in nearby[term] if place not in chosen), None)
-            if place is None:
+            free = [place for place in nearby.get(term, ()) if place not in chosen]
+            if not free:
                 return None
-            chosen.append(place)
+            chosen.append(free[0])
         places = sorted(chosen)
         if len(places) == 2 and places != chosen and not self.grammar["particles"].isdisjoint(phrase.terms):
             return None
@@ -184,15 +189,17 @@ class Matcher:
 
     def candidates(self) -> Iterator[Match]:
         for anchor, token in enumerate(self.tokens):
-            nearby = None
+            nearby, in_sentence = None, self._terms[token.sentence].issuperset
             for phrase in self.index.under(token.term):
+                if not in_sentence(phrase.terms):
+                    continue
                 if phrase.exact:
                     match = self._exact(phrase, anchor)
                 elif len(phrase.terms) == 1:
                     match = Match(phrase, (anchor,), 0, False)
                 else:
                     nearby = nearby or self._nearby(anchor)
-                    match = self._loose(phrase, nearby) if all(term in nearby for term in phrase.terms) else None
+                    match = self._loose(phrase, nearby)
                 if match and self._as_written(match):
                     match.cost += 0.01 * sum(self.tokens[place].word not in phrase.words for place in match.places)
                     yield match

@@ -38,10 +38,13 @@ def hurts(kb: KnowledgeBase, finding: int) -> bool:
 def _described_as(kb: KnowledgeBase, finding: int) -> frozenset[int]:
     """The findings whose cues may be said of this one: its ancestors, and those described alike."""
 
+    def groups() -> dict[int, set[int | None]]:
+        stanza = lexicon().lists["described_alike"]
+        return {f: set(map(kb.find, stanza.phrases(key))) for key in stanza.fields if (f := kb.find(key)) is not None}
+
     def findings() -> frozenset[int]:
-        stanza, lineage = lexicon().lists["described_alike"], set(kb.lineage(finding))
-        alike = (kb.find(key) for key in stanza.fields if lineage.intersection(map(kb.find, stanza.phrases(key))))
-        return frozenset(lineage.union(f for f in alike if f is not None))
+        alike, lineage = kb.derived("described alike", groups), kb.lineage(finding)
+        return frozenset([*lineage, *(model for model, members in alike.items() if not members.isdisjoint(lineage))])
 
     return kb.derived(("described as", finding), findings)
 
@@ -57,7 +60,8 @@ class Binder:
         self._owner = {place: mention for mention in self.mentions for place in mention.places}
         self._complaint = next((m for m in self.mentions if m.status == "present" and self._is_symptom(m)), None)
         self._topics = [Mention(finding, "present", 0, 0) for finding in topics]
-        self._describable = {f for m in (*self.mentions, *self._topics) for f in _described_as(kb, m.finding)}
+        self._kinds = {m.finding: _described_as(kb, m.finding) for m in (*self.mentions, *self._topics)}
+        self._describable = frozenset().union(*self._kinds.values())
         self._terms: dict[int, set[str]] = defaultdict(set)
         for token in self.tokens:
             self._terms[token.sentence].add(token.term)
@@ -86,15 +90,14 @@ class Binder:
     def _describes_next(self, cue: Match) -> bool:
         """The "chronic" of "chronic arthritis" belongs to the arthritis, wherever the cough is."""
         after, described = self._owner.get(cue.places[-1] + 1), int(self.kb.qualifies[cue.phrase.finding])
-        return len(cue.places) == 1 and after is not None and described not in _described_as(self.kb, after.finding)
+        return len(cue.places) == 1 and after is not None and described not in self._kinds[after.finding]
 
     def _may_describe(self, cue: Match, mention: Mention) -> bool:
         described = int(self.kb.qualifies[cue.phrase.finding])
         if described in self.kb.lineage(mention.finding):
             return True
         # A borrowed cue asserts its own parent, so both must be present, and the cue's words not the symptom's own.
-        borrowed = mention.status == "present" and described in _described_as(self.kb, mention.finding)
-        borrowed = borrowed and self.context.words.sites.isdisjoint(cue.phrase.terms)
+        borrowed = mention.status == "present" and self.context.words.sites.isdisjoint(cue.phrase.terms)
         return borrowed and DENIED not in self.context.marks[cue.head] and set(cue.places).isdisjoint(mention.places)
 
     def _distance(self, cue: Match, mention: Mention) -> float | None:
@@ -141,7 +144,9 @@ class Binder:
         options = [
             (distance, mention)
             for mention in (*near, *filter(None, [self._complaint]), *self._topics)
-            if self._may_describe(cue, mention) and (distance := self._distance(cue, mention)) is not None
+            if described in self._kinds[mention.finding]
+            and self._may_describe(cue, mention)
+            and (distance := self._distance(cue, mention)) is not None
         ]
         if not options:
             return None
@@ -151,7 +156,7 @@ class Binder:
         segment = self.tokens[cue.head].segment
         beside = any(self.tokens[place].segment == segment for place in subject.places)
         for other in near:
-            if other is subject or described in _described_as(self.kb, other.finding):
+            if other is subject or described in self._kinds[other.finding]:
                 continue
             if set(other.places) <= set(cue.places):
                 if not beside and self._is_symptom(other) and other.places == cue.places and self._listed(cue):

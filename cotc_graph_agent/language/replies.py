@@ -45,10 +45,11 @@ def is_command(text: str, name: str) -> bool:
 
 def declined_requests(text: str) -> list[str]:
     words = _plain_words(text)
+    has = set(words).issuperset
     return [
         name
         for name in lexicon().lists["declined"].fields
-        if any(_contains(words, p) for p in _phrases("declined", name))
+        if any(has(p) and _contains(words, p) for p in _phrases("declined", name))
     ]
 
 

@@ -36,7 +36,9 @@ def ngram_vectors(texts: Sequence[str]) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+    units = vectors.astype(np.float32)
+    units /= np.maximum(np.sqrt(np.einsum("ij,ij->i", units, units)), 1e-9)[:, None]
+    return units
 
 
 def _wanted(kb: KnowledgeBase) -> np.ndarray:
@@ -88,9 +90,8 @@ class SimilarIndex:
 
         arrays = _embed(kb, embeddings) if embeddings else cached("vectors", language_key(kb), lambda: _build(kb))
         self._phrases, self._findings, self._embeddings = unpack(arrays["phrases"]), arrays["findings"], embeddings
-        vectors = arrays["vectors"].astype(np.float32)
-        self._index = faiss.IndexFlatIP(vectors.shape[1])
-        self._index.add(_unit(vectors))
+        self._index = faiss.IndexFlatIP(arrays["vectors"].shape[1])
+        self._index.add(_unit(arrays["vectors"]))
 
     def candidates(self, texts: Sequence[str], terms: Sequence[Sequence[str]]) -> list[list[Candidate]]:
         import faiss

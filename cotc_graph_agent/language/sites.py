@@ -123,11 +123,11 @@ class Sites:
     def denied_troubles(self) -> Iterator[Mention | None]:
         """ "No change in vision or hearing" denies trouble with each, whatever word its finding has for trouble."""
         passage, index, troubles = self.passage, phrase_index(self.passage.kb), self.words.grammar["any_trouble"]
-        for place, token in enumerate(self.tokens):
+        denied = {p for p, token in enumerate(self.tokens) if token.term in troubles and DENIED in passage.marks[p]}
+        for place, token in enumerate(self.tokens if denied else ()):
             if place in passage.used or DENIED not in passage.marks[place] or token.term in self.words.weightless:
                 continue
-            near = range(max(place - _LIST, 0), min(place + _LIST, len(self.tokens)))
-            shared = [p for p in near if self.tokens[p].term in troubles and DENIED in passage.marks[p]]
+            shared = [p for p in range(place - _LIST, place + _LIST) if p in denied]
             listed = self.tokens[place - 1].term in (",", "or", "nor") or self._next(place) in (",", "or", "nor")
             if listed and any(self._one_denial(place, p) for p in shared):
                 found = (index.meaning(token.term, trouble) for trouble in sorted(troubles))

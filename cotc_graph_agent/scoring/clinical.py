@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from cotc_graph_agent.settings import Settings
 WEIGHTS = Weights()
 _CACHED_COLUMN_BYTES = 32e6
 _USUAL_FINDINGS = 4
+_AT_ONCE = 8  # columns, so that they stay in the processor's cache
 
 
 @dataclass(slots=True)
@@ -45,19 +46,23 @@ class Model:
         self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
         self._complaints = priors.complaint_frequencies(kb)
         self._expected = np.bincount(kb.edge_disease, self._complaints, len(kb.disease_ids))
+        self._complained_of = lru_cache(None)(self._complaint_edges)
+        self._age = lru_cache(32)(partial(priors.age_term, kb))
         self._breadth = -np.log((self._expected + 1) / 8) * np.where(kb.rare, weights.rare_breadth, weights.breadth)
-        self._silence = kb.rare * weights.rare_unmentioned
+        self._silence, self._has_rare = np.float32(-weights.rare_unmentioned) * kb.rare, kb.rare.any()
         self._opposed = set(kb.edge_finding[kb.edge_against].tolist())
         self._column = lru_cache(int(_CACHED_COLUMN_BYTES / 4 / len(kb.disease_ids)) + 32)(self._build_column)
 
     def _build_column(self, kind: str, subject: int, given: int = -1) -> np.ndarray:
         kb, likelihoods = self.kb, self.likelihoods
         if kind == "present":
-            ratios = np.log(likelihoods.ratios(np.array([subject] if given < 0 else [subject, given])))
-            return np.minimum(ratios[0] if given < 0 else ratios[0] - ratios[1], self.weights.cap)
+            ratios = likelihoods.ratio_column(subject)
+            return np.minimum(
+                np.log(ratios if given < 0 else ratios / likelihoods.ratio_column(given)), self.weights.cap
+            )
         if kind == "absent":
             usual = min(kb.base[subject] / (kb.base[given] if given >= 0 else 1), 1) * likelihoods.denial[subject]
-            chance = likelihoods.chances(np.array([subject]), np.array([given]))[0]
+            chance = likelihoods.chance_column(subject, given)
             if kb.of_kind("lab")[subject] and not kb.tabular:
                 surer = labs.SENSITIVITY / float(likelihoods.denial[subject])
                 chance, usual = chance * surer, usual * surer
@@ -81,7 +86,7 @@ class Model:
             return weights.complaint
         return weights.refinement if given >= 0 else 1
 
-    def _finding_addends(self, patient: Patient) -> list[_Addend]:
+    def _finding_addends(self, patient: Patient, implied: dict[int, float]) -> list[_Addend]:
         kb, addends = self.kb, []
         counted: set[int] = set()
         # General findings first: each later one adds only what the earlier ones did not already say.
@@ -90,13 +95,14 @@ class Model:
             weight = patient.present[finding] * self._weight(finding, given, patient)
             addends.append(_Addend("present", self._column("present", finding, given), weight, finding))
             counted.update(kb.lineage(finding))
-        for finding, weight in patient.implied(kb).items():
+        for finding, weight in implied.items():
             if finding in self._opposed:
                 addends.append(
                     _Addend("against", self._column("against", finding), weight * self.weights.against, finding)
                 )
+        denied = patient.absent.keys() - counted
         for finding, weight in patient.absent.items():
-            if finding not in counted and nearest(kb, finding, patient.absent.keys() - counted) < 0:
+            if finding in denied and denied.isdisjoint(kb.lineage(finding)[1:]):
                 column = self._column("absent", finding, nearest(kb, finding, counted))
                 addends.append(_Addend("absent", column, weight * (1 if kb.tabular else self.weights.denied), finding))
         return addends
@@ -105,7 +111,7 @@ class Model:
         count = sum(patient.present.values())
         return 1 if self.kb.tabular else (_USUAL_FINDINGS / max(count, _USUAL_FINDINGS)) ** self.weights.redundancy
 
-    def _prior_addends(self, patient: Patient, prior_weight: float) -> list[_Addend]:
+    def _prior_addends(self, patient: Patient, implied: dict[int, float], prior_weight: float) -> list[_Addend]:
         kb, weights = self.kb, self.weights
         prevalence = self._consulting
         if patient.complaint is None and any(kb.of_kind("lab")[finding] for finding in patient.present):
@@ -115,9 +121,7 @@ class Model:
         if self._rarity is not None:
             addends.append(_Addend("prior", self._rarity, weights.rare_penalty, label="A rare disease"))
         if patient.age is not None:
-            addends.append(
-                _Addend("age", priors.age_term(kb, patient.age), weights.age, label=f"Age {patient.age:.3g}")
-            )
+            addends.append(_Addend("age", self._age(patient.age), weights.age, label=f"Age {patient.age:.3g}"))
         if sex := patient.sex:
             addends.append(_Addend("sex", kb.derived(sex, lambda: priors.sex_term(kb, sex)), 1, label=sex.capitalize()))
         if patient.complaint is not None:
@@ -125,7 +129,7 @@ class Model:
             addends.append(_Addend("hallmark", column, weights.hallmark, label="It typically presents this way"))
         if not kb.tabular:
             addends.append(
-                _Addend("irrelevant", self._irrelevant(patient), weights.irrelevant, label="Explains none of it")
+                _Addend("irrelevant", self._irrelevant(implied), weights.irrelevant, label="Explains none of it")
             )
         if not kb.tabular and labs.labs_alone(kb, patient):
             column = labs.incidental(kb, patient)
@@ -133,41 +137,47 @@ class Model:
         complaints = kb.of_kind("symptom", "sign", "phenotype")
         if seen := sum(weight for finding, weight in patient.present.items() if complaints[finding]):
             addends.append(_Addend("breadth", self._breadth, seen, label="How much else it would cause"))
-        if seen and kb.rare.any():
-            addends.append(_Addend("unmentioned", self._unmentioned(patient), 1, label="Usual, but not mentioned"))
+        if seen and self._has_rare:
+            addends.append(
+                _Addend("unmentioned", self._unmentioned(patient, implied), 1, label="Usual, but not mentioned")
+            )
         return addends
 
-    def _irrelevant(self, patient: Patient) -> np.ndarray:
+    def _irrelevant(self, implied: Iterable[int]) -> np.ndarray:
         kb = self.kb
-        problems = [f for f in patient.implied(kb) if not kb.of_kind(*RISK_KINDS, "course", "phenotype")[f]]
-        column = np.full(len(kb.disease_ids), -1.0 if problems else 0.0)
-        column[kb.edge_disease[kb.column_edges.values[kb.column_edges.places(np.array(problems, int))[1]]]] = 0
+        context = kb.of_kind(*RISK_KINDS, "course", "phenotype")
+        problems = [finding for finding in implied if not context[finding]]
+        column = np.full(len(kb.disease_ids), -1 if problems else 0, np.float32)
+        for finding in problems:
+            column[self.likelihoods.stated(finding)[0]] = 0
         return column
 
-    def _unmentioned(self, patient: Patient) -> np.ndarray:
-        kb = self.kb
-        _, places = kb.finding_edges.places(
-            np.array([*patient.implied(kb), *(f for f in patient.absent if kb.askable[f])])
-        )
-        edges = np.unique(kb.finding_edges.values[places])
-        mentioned = np.bincount(kb.edge_disease[edges], self._complaints[edges], len(self._expected))
-        return -self._silence * np.sqrt(np.maximum(self._expected - mentioned, 0))
+    def _complaint_edges(self, finding: int) -> tuple[np.ndarray, np.ndarray]:
+        edges = self.kb.finding_edges[finding]
+        edges = edges[self.kb.rare[self.kb.edge_disease[edges]]]
+        return self.kb.edge_disease[edges].astype(np.intp), self._complaints[edges]
 
-    def _term(self, addend: _Addend, disease: int) -> Term:
+    def _unmentioned(self, patient: Patient, implied: Iterable[int]) -> np.ndarray:
+        findings = {*implied, *(f for f in patient.absent if self.kb.askable[f])}
+        diseases, frequencies = map(np.concatenate, zip(*map(self._complained_of, sorted(findings)), strict=True))
+        left = self._expected - np.bincount(diseases, frequencies, len(self._expected))
+        return self._silence * np.sqrt(np.abs(left, dtype=np.float32))  # rounding can leave it just below 0
+
+    def _term(self, addend: _Addend, disease: int, edges: dict[int, int]) -> Term:
         kb = self.kb
-        value = float(addend.column[disease]) * addend.weight * self.scale
+        value = addend.column.item(disease) * addend.weight * self.scale
         term = Term(kind=addend.kind, label=addend.label, value=value, row=kb.disease(disease).row)
         if addend.finding is None:
             return term
         finding = kb.finding(addend.finding)
         term.update({"finding": finding.id, "label": finding.label, "row": finding.row})  # its base rate, if no edge
         if addend.kind == "against":
-            edges = kb.disease_edges[disease]
-            term["row"] = kb.edge_row(edges[kb.edge_finding[edges] == addend.finding][0]) if value else ""
-        elif (edge := kb.edge_between(disease, addend.finding)) is not None:
-            term.update({"row": kb.edge_row(edge), "frequency": round(float(kb.edge_frequency[edge]), 4)})
+            own = kb.disease_edges[disease]
+            term["row"] = kb.edge_row(own[kb.edge_finding[own] == addend.finding][0]) if value else ""
+        elif (edge := edges.get(addend.finding)) is not None:
+            term.update({"row": kb.edge_row(edge), "frequency": round(kb.edge_frequency.item(edge), 4)})
         elif addend.kind == "present":
-            shared = [(a, e) for a in kb.related[addend.finding][1:] if (e := kb.edge_between(disease, a)) is not None]
+            shared = [(a, edges[a]) for a in kb.related[addend.finding][1:].tolist() if a in edges]
             if shared:
                 _, edge = max(shared, key=lambda pair: kb.edge_frequency[pair[1]] / kb.base[pair[0]])
                 term.update({"kind": "related", "row": kb.edge_row(edge)})
@@ -176,14 +186,19 @@ class Model:
         return term
 
     def score(self, patient: Patient, prior_weight: float) -> Scores:
-        addends = self._prior_addends(patient, prior_weight) + self._finding_addends(patient)
+        implied = patient.implied(self.kb)
+        addends = self._prior_addends(patient, implied, prior_weight) + self._finding_addends(patient, implied)
         overlap = self._overlap(patient)
         for addend in addends:
             addend.weight *= overlap if addend.finding is not None or addend.kind == "breadth" else 1
-        energies = np.array([a.weight * self.scale for a in addends]) @ np.array([a.column for a in addends], float)
+        energies = np.zeros(len(self.kb.disease_ids))
+        for start in range(0, len(addends), _AT_ONCE):
+            block = addends[start : start + _AT_ONCE]
+            energies += np.array([a.weight * self.scale for a in block]) @ np.array([a.column for a in block], float)
 
         def terms(disease: int) -> list[Term]:
-            return [self._term(a, disease) for a in addends if a.column[disease] or a.kind == "present"]
+            edges = dict(zip(self.kb.row_findings[disease].tolist(), self.kb.row_edges[disease].tolist(), strict=True))
+            return [self._term(a, disease, edges) for a in addends if a.kind == "present" or a.column.item(disease)]
 
         scores = Scores(patient.keep_candidates(energies), terms)
         unprompted = patient.candidates is None and not self.kb.tabular and labs.labs_alone(self.kb, patient)

@@ -1,10 +1,11 @@
 """How likely each finding is under each disease, relative to patients at large."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from cotc_graph_agent.knowledge.base import KnowledgeBase
+from cotc_graph_agent.knowledge.base import KnowledgeBase, Ragged
 from cotc_graph_agent.knowledge.schema import RISK_KINDS
 
 
@@ -69,7 +70,10 @@ class Likelihoods:
         rare, flattening = kb.rare[kb.edge_disease], weights.rare_flattening
         self._frequency = np.where(rare, kb.edge_frequency**flattening / 2 ** (1 - flattening), kb.edge_frequency)
         self._indirect = np.where(rare, np.float32(weights.rare_indirect), np.float32(1)) * self._frequency
-        self._borrowed = weights.rare_family / np.bincount(kb.family)[kb.family]
+        self._borrowed = (weights.rare_family / np.bincount(kb.family)[kb.family]).astype(np.float32)
+        self._borrowers = _inverted(kb.neighbours)
+        self.stated = lru_cache(None)(self._stated)
+        self.ratio_column = lru_cache(64)(self._ratio_column)
         self._base = kb.base.astype(np.float32)
         durations = np.array(["COTC:lasts_" in finding for finding in kb.finding_ids])
         affirmed = [
@@ -81,29 +85,62 @@ class Likelihoods:
         ]
         self.denial = np.select([m for m, _ in affirmed], [p for _, p in affirmed], weights.denial).astype(np.float32)
 
-    def _frequencies(self, findings: np.ndarray, diseases: np.ndarray | None) -> np.ndarray:
-        """`findings` must be sorted. Sparse columns serve all diseases; sparse rows serve a few."""
+    def _stated(self, finding: int) -> tuple[np.ndarray, np.ndarray]:
+        """The diseases whose entries have the finding, and its ratio in each."""
+        kb, edges = self.kb, self.kb.column_edges[finding].astype(np.intp)
+        frequencies = np.where(kb.edge_finding[edges] == finding, self._frequency[edges], self._indirect[edges])
+        return kb.edge_disease[edges].astype(np.intp), frequencies / self._base[finding]
+
+    def _ratio_column(self, finding: int) -> np.ndarray:
+        """P(finding | disease) / P(finding), over all diseases.
+
+        A finding that the entry lacks takes a share of the ratio of its most telling ancestor.
+        """
+        kb, (diseases, own) = self.kb, self.stated(finding)
+        ratios = np.full(len(kb.disease_ids), self._unlisted[finding])
+        # A stated time course can count against a disease, so it has no floor.
+        ratios[diseases] = own if self._course[finding] else np.maximum(own, self._unlisted[finding])
+        for ancestor in kb.related[finding][1:].tolist():
+            having, inherited = self.stated(ancestor)
+            np.maximum.at(ratios, having, inherited * self._narrower[finding])
+        if len(diseases):
+            self._borrow(finding, ratios, diseases, own)
+        return ratios
+
+    def _borrow(self, finding: int, ratios: np.ndarray, diseases: np.ndarray, own: np.ndarray) -> None:
+        """No entry is complete, so each takes a little of what its siblings and look-alikes have."""
         kb = self.kb
-        block = np.zeros((len(findings), len(kb.disease_ids if diseases is None else diseases)), np.float32)
-        if diseases is None:
-            rows, places = kb.column_edges.places(findings)
-            edges = kb.column_edges.values[places]
-            columns = kb.edge_disease[edges]
-        else:
-            columns, places = kb.row_findings.places(diseases)
-            row_of = np.full(len(kb.finding_ids), -1)
-            row_of[findings] = np.arange(len(findings))
-            rows = row_of[kb.row_findings.values[places]]
-            rows, columns, edges = (values[rows >= 0] for values in (rows, columns, kb.row_edges.values[places]))
+        if kb.rare[diseases].any():
+            shares = own * self._borrowed[diseases]
+            ratios += np.bincount(kb.family[diseases], shares, len(ratios)).astype(np.float32).take(kb.family)
+            ratios[diseases] -= shares
+        if len(kb.neighbours) and not self._course[finding]:
+            written, lending = ratios[: len(kb.neighbours)], diseases < len(kb.neighbours)
+            lender, places = self._borrowers.places(diseases[lending])
+            total = np.bincount(self._borrowers.values[places], own[lending][lender], len(written))
+            np.maximum(written, total * (self.weights.look_alike / kb.neighbours.shape[1]), out=written)
+
+    def chance_column(self, finding: int, given: int) -> np.ndarray:
+        """The chance of a yes, over all diseases. `given` is the finding's nearest present ancestor, or -1."""
+        chance = self.ratio_column(finding) * self._base[finding]
+        if given >= 0:
+            chance /= self.ratio_column(given) * self._base[given]
+        return np.minimum(chance, 1) * self.denial[finding]
+
+    def _frequencies(self, findings: np.ndarray, diseases: np.ndarray) -> np.ndarray:
+        kb = self.kb
+        block = np.zeros((len(findings), len(diseases)), np.float32)
+        columns, places = kb.row_findings.places(diseases)
+        row_of = np.full(len(kb.finding_ids), -1)
+        row_of[findings] = np.arange(len(findings))
+        rows = row_of[kb.row_findings.values[places]]
+        rows, columns, edges = (values[rows >= 0] for values in (rows, columns, kb.row_edges.values[places]))
         direct = kb.edge_finding[edges] == findings[rows]
         block[rows, columns] = np.where(direct, self._frequency[edges], self._indirect[edges])
         return block
 
-    def ratios(self, findings: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
-        """P(finding | disease) / P(finding), a row for each finding.
-
-        A finding that the entry lacks takes a share of the ratio of its most telling ancestor.
-        """
+    def _ratios(self, findings: np.ndarray, diseases: np.ndarray) -> np.ndarray:
+        """As `ratio_column`, for many findings and a few diseases. Borrowing is too slight to choose a question."""
         kb = self.kb
         owner, places = kb.related.places(findings)
         needed, slot = np.unique(kb.related.values[places], return_inverse=True)
@@ -114,28 +151,19 @@ class Likelihoods:
         for level in range(1, depth.max(initial=0) + 1):
             rows = owner[depth == level]
             inherited[rows] = np.maximum(inherited[rows], stated[slot[depth == level]])
-        # A stated time course can count against a disease, so it has no floor.
         floor = self._unlisted[findings, None] * ~(self._course[findings, None] & (own > 0))
-        ratios = np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
-        if diseases is None:  # too slight to matter in choosing a question
-            for finding, row, stated_row in zip(findings, ratios, own, strict=True):
-                self._borrow(finding, row, stated_row)
-        return ratios
+        return np.maximum(np.maximum(own, inherited * self._narrower[findings, None]), floor)
 
-    def _borrow(self, finding: int, ratios: np.ndarray, stated: np.ndarray) -> None:
-        """No entry is complete, so each takes a little of what its siblings and look-alikes have."""
-        kb = self.kb
-        if kb.rare.any():
-            ratios += self._borrowed * (np.bincount(kb.family, stated)[kb.family] - stated)
-        if len(kb.neighbours) and not self._course[finding]:
-            written = ratios[: len(kb.neighbours)]
-            shared = self.weights.look_alike * stated[kb.neighbours].mean(axis=1)
-            np.maximum(written, shared, out=written)
-
-    def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray | None = None) -> np.ndarray:
-        """The chance of a yes. `given` holds each finding's nearest present ancestor, or -1."""
-        chance = self.ratios(findings, diseases) * self._base[findings, None]
+    def chances(self, findings: np.ndarray, given: np.ndarray, diseases: np.ndarray) -> np.ndarray:
+        """As `chance_column`, with a row for each finding."""
+        chance = self._ratios(findings, diseases) * self._base[findings, None]
         if (narrowed := given >= 0).any():
             ancestors, slot = np.unique(given[narrowed], return_inverse=True)
-            chance[narrowed] /= (self.ratios(ancestors, diseases) * self._base[ancestors, None])[slot]
+            chance[narrowed] /= (self._ratios(ancestors, diseases) * self._base[ancestors, None])[slot]
         return np.minimum(chance, 1) * self.denial[findings, None]
+
+
+def _inverted(neighbours: np.ndarray) -> Ragged:
+    """For each disease, those that count it among their look-alikes."""
+    starts = np.concatenate([[0], np.bincount(neighbours.ravel(), minlength=len(neighbours)).cumsum()])
+    return Ragged(starts, np.argsort(neighbours, axis=None, kind="stable") // neighbours.shape[1])

@@ -185,7 +185,7 @@ KINDS = {
         ("I took 24 ibuprofen", "+drug_overdose"),
         ("my son got into my pills", "+drug_overdose"),
         ("my dad is having a stroke", "+focal_neurological_deficit"),
-        ("I am going into anaphylaxis", "+shock"),
+        ("I am going into anaphylaxis", "+anaphylaxis_stated"),
         ("help, baby not breathing", "+respiratory_distress"),
         ("my wife is 36 weeks pregnant and bleeding", "+pregnant_late +vaginal_bleeding"),
         ("my daughter drank bleach", "+caustic_ingestion"),
