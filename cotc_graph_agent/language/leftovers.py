@@ -89,6 +89,8 @@ def read_leftovers(passage: Passage, embeddings: "Embeddings | None", ask_model:
         mention = None
         # By meaning, a lone "leg" is close to every phrase about legs, so a phrase may not say more than the words do.
         near = [c for c in near if (len(c.terms) <= len(places) if embeddings else _same_words(terms[place], c.terms))]
+        if len(places) == 1:  # the phrases have turned this word down already: "shocked" is not "shock"
+            near = [c for c in near if list(c.terms) != terms[place]]
         if place in picks:
             mention = passage.mention(passage.kb.finding_ids.index(picks[place]), places[0], places, "model")
         elif near and near[0].similarity >= _WORTH_ASKING:

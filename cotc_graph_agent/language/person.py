@@ -27,6 +27,8 @@ _UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|year
 _MEASURES = "kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of"
 _NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s{{0,2}}-?\s{{0,2}}(?:{_UNIT}|{_MEASURES})\b|\s?[%'°])"
 _KIN = "(?:grand)?(?:son|daughter|child)|kid|baby|wife|husband|mother|father|mum|mom|dad"
+# "34F" standing by itself, unlike 98F or a 16F catheter.
+_AGE_AND_SEX = r"(?<![\d.])\b(?P<count>[1-8]?\d)(?-i:(?P<sex>[MF]))(?=[).,]|\s*$| here\b)"
 _AGES = [
     re.compile(pattern, re.I)
     for pattern in (
@@ -35,6 +37,7 @@ _AGES = [
         rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?"
         rf"|(?:{_KIN})(?:,|,? who is| is)|just turned) (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
         r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
+        _AGE_AND_SEX,
         rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))"
         rf"(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
     )
@@ -110,6 +113,10 @@ def stated_sex(text: str, *, proxy: bool) -> str | None:
         return "female" if letter[letter.lastindex or 0].lower() == "f" else "male"
     grammar, stem = lexicon().grammar, lexicon().stem
     others = grammar["relatives"] | grammar["companions"]
+    for tag in re.finditer(_AGE_AND_SEX, text):
+        named = re.findall(r"[a-z]+", text[max(tag.start() - 20, 0) : tag.start()].lower())[-2:]
+        if proxy == any(stem(word) in others for word in named):
+            return "female" if tag["sex"] == "F" else "male"
     words = re.findall(r"[a-z]+", text[:3000].lower())
     for place, word in enumerate(words):
         for sex in ("female", "male"):

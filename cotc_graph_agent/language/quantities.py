@@ -59,6 +59,9 @@ _WEIGHT_LOST = re.compile(
 _KILOGRAMS = {"k": 1, "l": 0.454, "p": 0.454, "s": 6.35}
 _DIPSTICK_KEYS = {"protein": "urine_protein.high", "blood": "hematuria_microscopic"}
 _DIPSTICK = re.compile(r"\b[1-4]\+ (protein|blood)\b|\b(protein|blood):? (?:[1-4]\+|\+\+)", re.I)
+_A_COLD = re.compile(  # but not "a cold foot"
+    r"\b(?:have|has|got|having) an? (?:\w+ )?(?P<cold>cold)(?=\s*(?:[.,;!]|$|(?:and|for|since|but|that|with)\b))", re.I
+)
 _AGO = rf"{_SPAN} (?:ago|earlier|before|previously|prior|back)|last (?:week|month)"
 _HAD = r"(?<!has )(?<!have )(?<!['’]ve )\b(?:had|was treated for|suffered from|experienced)"
 _AFTER = r"\b(?:preceded by|(?:recovered|recovering) from|(?:got|getting) over|recently had|following|after having)"
@@ -148,4 +151,5 @@ def _dipstick(text: str) -> Iterator[Quantity]:
 
 
 def quantities(text: str) -> list[Quantity]:
-    return [*_pregnancy(text), *_habits(text), *_weight_lost(text), *_weight_changed(text), *_dipstick(text)]
+    colds = (Quantity("nasal_discharge", *match.span("cold")) for match in _A_COLD.finditer(text))
+    return [*_pregnancy(text), *_habits(text), *_weight_lost(text), *_weight_changed(text), *_dipstick(text), *colds]

@@ -32,6 +32,13 @@ KINDS = {
         ("Past history: smoker", "+smoking !smoking_former"),
         ("heartburn that is unresponsive to antacids", "+heartburn !coma"),
         ("treated for prostatitis", "!voiding_difficulty"),
+        ("I had a test and it hurts", "!testicular_pain"),
+        ("I was shocked. It is confusing.", "!shock !confusion"),
+        ("I got back pain", "+back_pain"),
+        ("pain in my back from lifting", "+back_pain"),
+        ("I have a cold", "+nasal_discharge"),
+        ("I have a cold foot", "!nasal_discharge"),
+        ("a painful rash", "+rash +skin_lesion_painful"),
     ],
     "negation": [
         ("No belly pain or tenderness", "-abdominal_pain"),
@@ -213,6 +220,9 @@ def test_reads(faults: Callable[[str, str], list[str]], text: str, expected: str
     [
         ("A 58-year-old man has a cough", 58, "male"),
         ("34F with a headache", 34, "female"),
+        ("sore throat for a week. 30F", 30, "female"),
+        ("I have a headache, and my husband (45M) says I look pale", None, None),
+        ("a fever, with a 16F catheter in place", None, None),
         ("my daughter, 3, has a fever", 3, "female"),
         ("my 6 month old son is vomiting", 0.5, "male"),
         ("I have had a cough for 3 years", None, None),
