@@ -15,7 +15,7 @@ import numpy as np
 from cotc_graph_agent.knowledge.analytes import Analyte, load_analytes
 from cotc_graph_agent.records.model import Point, Record, Series
 from cotc_graph_agent.tsa import Trend, plan_analysis, run_analysis
-from cotc_graph_agent.tsa.estimators.slope import fit_slope
+from cotc_graph_agent.tsa.estimators.slope import fit_slopes
 from cotc_graph_agent.tsa.track import RCV, YEAR, make_track
 
 ANALYTES = ("creatinine", "hemoglobin", "potassium", "albumin", "platelets", "sodium", "cholesterol", "calcium")
@@ -187,8 +187,8 @@ def speed(seed: int) -> None:
     def glsar() -> object:
         return [GLSAR(values, design, rho=1).iterative_fit().pvalues for values, design in arrays]
 
-    tracks = [make_track(one, one.points[-1].time, small.age, small.sex) for one in small.series]
-    theirs, slopes, whole = _median_milliseconds([glsar, lambda: list(map(fit_slope, tracks)), lambda: ours(small)])
+    tracks = [(make_track(one, one.points[-1].time, small.age, small.sex), 0) for one in small.series]
+    theirs, slopes, whole = _median_milliseconds([glsar, lambda: fit_slopes(tracks), lambda: ours(small)])
     print(f"30 series of 20 draws: GLSAR's slopes {theirs:.1f} ms")
     print(f"  these slopes {slopes:.1f} ms ({theirs / slopes:.1f} times as fast)")
     print(f"  the whole default analysis {whole:.1f} ms ({theirs / whole:.1f} times as fast)")

@@ -1,20 +1,21 @@
 """The host's side of the sandbox: runs the routines that a script names and keeps their results."""
 
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from cotc_graph_agent.tsa.context import Context
 from cotc_graph_agent.tsa.report import Report
-from cotc_graph_agent.tsa.results import NotApplicable
+from cotc_graph_agent.tsa.results import NotApplicable, Trend
 from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
-from cotc_graph_agent.tsa.script import EVERY_SERIES
+from cotc_graph_agent.tsa.script import EVERY_SERIES, reads_results
 from cotc_graph_agent.tsa.toolbox import DEFAULT_ROUTINES, ROUTINES, implementation
 
 BUDGET_SECONDS = 60.0  # no optional routine starts later; each one bounds its own size and iterations
 MOST_JOINT_SERIES = 40
+Group = tuple[str, ...]  # the handles that a routine gets in one run
 
 
 class Host:
@@ -23,59 +24,83 @@ class Host:
         self.empty = empty  # handles with no result up to `as_of`
         self.report = Report()
         self.flags: list[str] = []
-        self._done: dict[tuple[str, tuple[str, ...]], Report] = {}
+        self._done: dict[str, dict[Group, list[Trend]]] = defaultdict(dict)
+        self._handles = list(context.tracks)
+        self._singly = list(zip(self._handles))
+        self._postponed: list[tuple[str, Sequence[Group]]] = []
         self._deadline = time.monotonic() + BUDGET_SECONDS
 
     def run(self, script: str) -> None:
-        routines = {name: partial(self.call, name) for name in ROUTINES}
-        with np.errstate(all="ignore"):  # results are checked for being finite instead
-            try:
-                run_script(script, {**routines, EVERY_SERIES: list(self.context.tracks)})
-            except ScriptError as error:
-                self.flags.append("script-failed")
-                self.report.skip("analysis script", f"{error}; the default routines ran without it")
-            # The ranking depends on these, so they run even when the script fails or leaves them out.
-            for name in DEFAULT_ROUTINES:
-                for handle in self.context.tracks:
-                    self._once(name, (handle,), unstable="script-failed" in self.flags)
+        import numpy as np
 
-    def call(self, name: str, series: object) -> list[list[Any]]:
+        call = self._answer if reads_results(script) else self._postpone
+        routines = {name: partial(call, name) for name in ROUTINES}
+        with np.errstate(all="ignore"):  # results are checked for being finite instead
+            failure = None
+            try:
+                run_script(script, {**routines, EVERY_SERIES: self._handles})
+            except ScriptError as error:
+                failure = error
+            for name, groups in self._postponed:
+                self._run_once(name, groups, self.report)
+            if failure:
+                self.flags.append("script-failed")
+                self.report.skip("analysis script", f"{failure}; the default routines ran without it")
+            # The ranking depends on these, so they run even when the script fails or leaves them out.
+            left_out = Report()
+            for name in DEFAULT_ROUTINES:
+                self._run_once(name, self._singly, left_out)
+        if failure:
+            left_out.mark_unstable()
+        self.report.extend(left_out)
+
+    def _postpone(self, name: str, series: object) -> None:
+        """A script that reads no result need not wait for one, so its worker is free again at once."""
+        self._postponed.append((name, self._groups(name, series)))
+
+    def _answer(self, name: str, series: object) -> list[list[Any]]:
         """Gives the script a copy of each trend's handle, estimand, value and direction, so that it can branch."""
-        given = [series] if isinstance(series, str) else series
-        if not isinstance(given, list | tuple) or not all(isinstance(handle, str) for handle in given):
-            raise TypeError(f"{name} takes a handle or a list of handles")
-        if unknown := set(given) - self.context.tracks.keys() - self.empty:
-            raise ValueError(f"{name}: no series has the handle {min(unknown)[:40]!r}")
-        chosen = tuple(dict.fromkeys(handle for handle in given if handle not in self.empty))
-        groups = [chosen] if ROUTINES[name].joint else [(handle,) for handle in chosen]
+        groups = self._groups(name, series)
+        self._run_once(name, groups, self.report)
         return [
             [group[0], trend["estimand"], trend["value"], trend["direction"]]
             for group in groups
-            for trend in self._once(name, group).trends
+            for trend in self._done[name][group]
         ]
 
-    def _once(self, name: str, group: tuple[str, ...], unstable: bool = False) -> Report:
-        if (name, group) not in self._done:
-            report = self._done[name, group] = self._run(name, group)
-            if unstable:
-                report.mark_unstable()
-            self.report.extend(report)
-        return self._done[name, group]
+    def _groups(self, name: str, series: object) -> Sequence[Group]:
+        if series == self._handles and not ROUTINES[name].joint:
+            return self._singly
+        given = [series] if isinstance(series, str) else series
+        if not isinstance(given, list | tuple) or set(map(type, given)) - {str}:
+            raise TypeError(f"{name} takes a handle or a list of handles")
+        if unknown := set(given).difference(self.context.tracks, self.empty):
+            raise ValueError(f"{name}: no series has the handle {min(unknown)[:40]!r}")
+        chosen = [handle for handle in dict.fromkeys(given) if handle not in self.empty]
+        return [tuple(chosen)] if ROUTINES[name].joint else list(zip(chosen))
 
-    def _run(self, name: str, group: tuple[str, ...]) -> Report:
-        routine, tracks, report = ROUTINES[name], [self.context.tracks[handle] for handle in group], Report()
-        try:
-            if routine.cues and time.monotonic() > self._deadline:
-                raise NotApplicable("the analysis ran out of time; ask about fewer series")
-            if not routine.fewest <= len(tracks) <= MOST_JOINT_SERIES:
-                raise NotApplicable(f"it needs {routine.fewest} to {MOST_JOINT_SERIES} series")
-            implementation(name)(tracks if routine.joint else tracks[0], self.context, report)
-            return report
-        except NotApplicable as error:
-            reason = str(error)
-        except Exception as error:  # libraries fail in many ways, and none may end a consultation
+    def _run_once(self, name: str, groups: Sequence[Group], report: Report) -> None:
+        routine, done, tracks = ROUTINES[name], self._done[name], self.context.tracks
+        for group in groups:
+            if group in done:
+                continue
+            before = report.size()
+            try:
+                if routine.cues and time.monotonic() > self._deadline:
+                    raise NotApplicable("the analysis ran out of time; ask about fewer series")
+                if not routine.fewest <= len(group) <= MOST_JOINT_SERIES:
+                    raise NotApplicable(f"it needs {routine.fewest} to {MOST_JOINT_SERIES} series")
+                given = [tracks[handle] for handle in group] if routine.joint else tracks[group[0]]
+                implementation(name)(given, self.context, report)
+            except Exception as error:  # libraries fail in many ways, and none may end a consultation
+                report.cut_to(before)
+                self._explain(name, group, error, report)
+            done[group] = report.trends[before[0] :]
+
+    def _explain(self, name: str, group: Group, error: Exception, report: Report) -> None:
+        reason = str(error)
+        if not isinstance(error, NotApplicable):
             reason = f"the fit failed ({type(error).__name__}); rely on the other trends of this series"
             self.flags.append("fit-failed")
-        failed = Report()
-        failed.skip(f"{name} of {', '.join(track.label for track in tracks) or 'no series'}", reason)
-        return failed
+        labels = ", ".join(self.context.tracks[handle].label for handle in group)
+        report.skip(f"{name} of {labels or 'no series'}", reason)

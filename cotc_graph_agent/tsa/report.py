@@ -1,6 +1,7 @@
 """Where routines write their results. Scripts cannot reach it, so they cannot forge a number."""
 
 import math
+from bisect import bisect
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,19 +10,30 @@ from cotc_graph_agent.tsa.results import SPARSE, UNSTABLE, Direction, Finding, S
 from cotc_graph_agent.tsa.rules import load_rules
 from cotc_graph_agent.tsa.track import Track
 
+_ALREADY_PLAIN = frozenset({str, int, bool, type(None)})
+_DECADES = [10.0**power for power in range(-16, 7)]
+_SCALES = [10.0 ** (5 - power) for power in range(-17, 6)]  # all exact in binary
+
+
+def six_figures(value: float) -> float | None:
+    """None for what is not finite."""
+    size = abs(value)
+    if 1e-16 < size < 1e6:  # in half the time of formatting it
+        scale = _SCALES[bisect(_DECADES, size)]
+        return round(value * scale) / scale
+    return float(f"{value:.6g}") if math.isfinite(value) else None
+
 
 def plain(value: Any) -> Any:
-    """JSON's own types, to six figures, with null for what is not finite."""
+    """JSON's own types."""
     kind = type(value)
     if kind is float:
-        return float(f"{value:.6g}") if math.isfinite(value) else None
-    if value is None or kind is str or kind is int or kind is bool:
-        return value
+        return six_figures(value)
+    if kind is list or kind is tuple:
+        return [six_figures(item) if type(item) is float else plain(item) for item in value]
     if kind is dict:
         return {key: plain(item) for key, item in value.items()}
-    if kind in (list, tuple):
-        return [plain(item) for item in value]
-    return plain(value.tolist())
+    return value if kind in _ALREADY_PLAIN else plain(value.tolist())
 
 
 def direction_of(change: float, established: bool = True) -> Direction:
@@ -52,6 +64,9 @@ class Report:
     ) -> None:
         if not math.isfinite(value):
             raise ArithmeticError(f"{estimand} is not finite")
+        details: dict[str, Any] = {"n": len(track.values)}
+        for name, item in detail.items():
+            details[name] = item if type(item) in _ALREADY_PLAIN else plain(item)
         self.trends.append(
             {
                 "series": track.key,
@@ -63,7 +78,7 @@ class Report:
                 "qual": list(qual),
                 "sentence": sentence,
                 "method": method,
-                "detail": plain({"n": len(track.values), **detail}),
+                "detail": details,
             }
         )
 
@@ -97,6 +112,12 @@ class Report:
         self.findings += other.findings
         self.skipped += other.skipped
 
+    def size(self) -> tuple[int, int, int]:
+        return len(self.trends), len(self.findings), len(self.skipped)
+
+    def cut_to(self, size: tuple[int, int, int]) -> None:
+        del self.trends[size[0] :], self.findings[size[1] :], self.skipped[size[2] :]
+
     def mark_unstable(self) -> None:
         for trend in self.trends:
             if UNSTABLE not in trend["qual"]:
@@ -106,5 +127,7 @@ class Report:
 
 
 def discount(qual: Collection[str]) -> float:
+    if not qual:
+        return 1.0
     weights = load_rules().weights
     return (weights.sparse if SPARSE in qual else 1.0) * (weights.unstable if UNSTABLE in qual else 1.0)

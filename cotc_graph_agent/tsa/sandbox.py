@@ -3,22 +3,30 @@
 This file imports nothing of the package, since it also runs by itself as a relay.
 """
 
+import atexit
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import IO, Any
+from queue import Empty, Full, LifoQueue
+from typing import IO, TYPE_CHECKING, Any
 
-from pydantic_monty import CollectString, Monty, MontyError
+if TYPE_CHECKING:
+    from pydantic_monty import Monty
 
 SECONDS = 2.0
 MEMORY_BYTES = 64 * 2**20
 MOST_CALLS = 2000
 LONGEST_SCRIPT = 100_000
 PRINTED_BYTES = 2**16
+MOST_IDLE_WORKERS = 2
+SILENCE_SECONDS = 30.0  # a worker that has not answered by then is killed
 
 _first_user: int | None = None  # the process in which Monty started its threads
+_idle: "LifoQueue[Monty]" = LifoQueue(MOST_IDLE_WORKERS)  # pools of one worker each
 
 
 class ScriptError(Exception):
@@ -27,6 +35,8 @@ class ScriptError(Exception):
 
 def run_script(script: str, names: dict[str, Any], seconds: float = SECONDS) -> Any:
     """`names` is all that the script can reach. The time limit leaves out the host's own functions."""
+    from pydantic_monty import MontyError
+
     global _first_user
     if len(script) > LONGEST_SCRIPT:
         raise ScriptError(f"the script is longer than {LONGEST_SCRIPT} characters")
@@ -41,16 +51,47 @@ def run_script(script: str, names: dict[str, Any], seconds: float = SECONDS) -> 
         raise ScriptError(f"the sandbox could not run: {str(error)[:200]}") from error
 
 
+@contextmanager
+def _own_worker() -> Iterator["Monty"]:
+    """Starting a worker takes longer than a whole analysis, so a few are kept. No thread ever waits for one."""
+    from pydantic_monty import Monty
+
+    try:
+        pool = _idle.get_nowait()
+    except Empty:
+        pool = Monty(max_processes=1, min_processes=0, request_timeout=SILENCE_SECONDS).__enter__()
+    with ExitStack() as closing:
+        closing.push(pool)
+        yield pool
+        with suppress(Full):  # not reached after a failed script, whose worker is never used again
+            _idle.put_nowait(pool)
+            closing.pop_all()
+
+
+@atexit.register
+def close_idle_workers() -> None:
+    with suppress(Empty):
+        while _first_user == os.getpid():  # after a fork they are the parent's
+            _idle.get_nowait().__exit__(None, None, None)
+
+
+if hasattr(os, "register_at_fork"):  # a child that held a copy of a worker would kill it on leaving
+    os.register_at_fork(before=close_idle_workers)
+
+
 def _run_here(script: str, names: dict[str, Any], seconds: float) -> Any:
-    # A worker starts in about a millisecond, so each run has its own: nothing is shared or left running.
+    from pydantic_monty import CollectString
+
+    values = {name: value for name, value in names.items() if not callable(value)}  # sent at once, not on demand
     with (
-        Monty(max_processes=1, min_processes=0, request_timeout=seconds + 10) as pool,
+        _own_worker() as pool,
         pool.checkout(
             limits={"max_feed_duration_secs": seconds, "max_memory": MEMORY_BYTES, "max_suspensions": MOST_CALLS},
             os_policy={"sleep": "zero"},
-        ) as worker,
+        ) as session,
     ):
-        return worker.feed_run(script, external_lookup=names, print_callback=CollectString(PRINTED_BYTES))
+        printed = CollectString(PRINTED_BYTES)
+        return session.feed_run(script, inputs=values, external_lookup=names, print_callback=printed)
 
 
 def _send(pipe: IO[str], **message: Any) -> None:

@@ -1,9 +1,17 @@
 """Writes a plan as a script. Only routine names and handles go in: never a word of the question or the record."""
 
+import re
+
 from cotc_graph_agent.tsa.results import Step
 from cotc_graph_agent.tsa.toolbox import ROUTINES
 
 EVERY_SERIES = "ALL"
+_ONLY_CALLS = re.compile(r"(?:\w+\([\w\[\]', ]*\)(?:  # [ -~]*)?\n)*")
+
+
+def reads_results(script: str) -> bool:
+    """False for a plain list of calls, as `write_script` gives."""
+    return not _ONLY_CALLS.fullmatch(script)
 
 
 def write_script(steps: list[Step]) -> str:

@@ -1,9 +1,10 @@
 """A series made ready for analysis: cut at `as_of`, timed in days, with its ranges and its natural variation."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import lt
 from typing import Any
 
 from cotc_graph_agent.knowledge.analytes import UNBOUNDED, Analyte, Range, load_analytes
@@ -18,7 +19,7 @@ GRADE_NOISE = 0.7  # the same state is often graded one step apart
 SIGNS: dict[Side, int] = {"high": 1, "low": -1}
 
 
-@dataclass
+@dataclass(slots=True)
 class Track:
     key: str
     label: str
@@ -32,13 +33,17 @@ class Track:
     analyte: Analyte | None = None
     floor: float = 1e-9  # below this a proportional variation means nothing
     memo: dict[str, Any] = field(default_factory=dict)  # fits that several routines share
+    window: float = field(init=False)  # the days for which a result describes the present
+    _dates: dict[int, str] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.window = self.analyte.window_days if self.analyte else load_rules().course.symptom_window
+        self._dates = {}
 
     def date(self, index: int = -1) -> str:
-        return self.times[index].date().isoformat()
-
-    @property
-    def window(self) -> float:
-        return self.analyte.window_days if self.analyte else load_rules().course.symptom_window
+        if index not in self._dates:
+            self._dates[index] = self.times[index].date().isoformat()
+        return self._dates[index]
 
     def freshness(self, index: int = -1, window: float | None = None) -> float:
         return load_rules().fading.weight(-self.days[index], window or self.window)
@@ -110,23 +115,39 @@ def _floor(analyte: Analyte) -> float:
 
 
 def _ranges(points: list[Point], usual: list[Range]) -> list[Range]:
-    return [
-        (low if point.low is None else point.low, high if point.high is None else point.high)
-        for point, (low, high) in zip(points, usual, strict=True)
-    ]
+    """The laboratory's own limits replace the usual ones."""
+    for index, point in enumerate(points):
+        if point.low is not None or point.high is not None:
+            low, high = usual[index]
+            usual[index] = (low if point.low is None else point.low, high if point.high is None else point.high)
+    return usual
 
 
-def make_track(series: Series, as_of: datetime, age: float | None, sex: str | None) -> Track:
-    """`age` is the age at `as_of`. Later points are left out."""
-    by_time = {naive(point.time): point for point in series.points}
-    times = sorted(time for time in by_time if time <= as_of)
-    points = [by_time[time] for time in times]
+def _usual_ranges(analyte: Analyte | None, days: list[float], age: float | None, sex: str | None) -> list[Range]:
+    if analyte is None or not days:
+        return [UNBOUNDED] * len(days)
+    if age is not None and analyte.age_ranges and age + days[0] / YEAR < analyte.age_ranges[-1][0]:
+        return [analyte.reference_range(age + day / YEAR, sex) for day in days]
+    return [analyte.reference_range(age, sex)] * len(days)
+
+
+def times_of(series: Series) -> list[datetime]:
+    return [time if (time := point.time).tzinfo is None else naive(time) for point in series.points]
+
+
+def make_track(
+    series: Series, as_of: datetime, age: float | None, sex: str | None, times: list[datetime] | None = None
+) -> Track:
+    """`age` is the age at `as_of`. Later points are left out. `times` is `times_of(series)`, if already known."""
+    points, times = series.points, times or times_of(series)
+    if not all(map(lt, times, times[1:])):
+        by_time = dict(zip(times, points, strict=True))
+        times = sorted(by_time)
+        points = [by_time[time] for time in times]
+    kept = bisect_right(times, as_of)
+    points, times = points[:kept], times[:kept]
     days = [(time - as_of).total_seconds() / 86400 for time in times]
     analyte = analyte_of(series)
-    if analyte and analyte.age_ranges and age is not None:
-        usual = [analyte.reference_range(age + day / YEAR, sex) for day in days]
-    else:
-        usual = [analyte.reference_range(age, sex) if analyte else UNBOUNDED] * len(days)
     return Track(
         key=series.key,
         label=series.label,
@@ -135,7 +156,7 @@ def make_track(series: Series, as_of: datetime, age: float | None, sex: str | No
         days=days,
         values=[point.value for point in points],
         censored=[point.censored for point in points],
-        ranges=_ranges(points, usual),
+        ranges=_ranges(points, _usual_ranges(analyte, days, age, sex)),
         graded=series.kind == "graded",
         analyte=analyte,
         floor=_floor(analyte) if analyte else 1e-9,

@@ -5,13 +5,16 @@ import math
 from cotc_graph_agent.tsa.track import YEAR, Track
 
 _GRADES = ("none", "mild", "moderate", "severe", "extreme")
+_PERIODS = ((YEAR, "year", 2, 1), (YEAR / 12, "month", 2, 0), (1, "day", 2, 0), (1 / 24, "hour", 1, 0))
+_FORMATS = {figures: (10.0**figures, f".{figures}g") for figures in range(1, 7)}
 SIDE_WORDS = {"high": "above", "low": "below"}
 
 
 def number(value: float, figures: int = 3) -> str:
-    if abs(value) >= 10**figures:
+    whole_from, form = _FORMATS[figures]
+    if abs(value) >= whole_from:
         return f"{value:.0f}" if abs(value) < 1e12 else f"{value:.3g}"
-    return f"{value + 0.0:.{figures}g}"
+    return f"{value + 0.0:{form}}"
 
 
 def amount(track: Track, value: float, figures: int = 3) -> str:
@@ -20,9 +23,11 @@ def amount(track: Track, value: float, figures: int = 3) -> str:
 
 
 def level(track: Track, value: float) -> str:
-    if track.graded and value in range(len(_GRADES)):
+    if not track.graded:
+        return f"{number(value, 4)} {track.unit}".rstrip()
+    if value in range(len(_GRADES)):
         return _GRADES[int(value)]
-    if track.graded and 0 < value < len(_GRADES) - 1:
+    if 0 < value < len(_GRADES) - 1:
         return "slight" if value < 1 else f"{_GRADES[int(value)]}-to-{_GRADES[int(value) + 1]}"
     return amount(track, value, 4)
 
@@ -36,9 +41,9 @@ def dated(track: Track, index: int = -1) -> str:
 
 
 def duration(days: float) -> str:
-    for size, name, least in ((YEAR, "year", 2), (YEAR / 12, "month", 2), (1, "day", 2), (1 / 24, "hour", 1)):
+    for size, name, least, decimals in _PERIODS:
         if days >= least * size:
-            count = round(days / size, 1 if name == "year" else 0)
+            count = round(days / size, decimals)
             return f"{count:g} {name}{'' if count == 1 else 's'}"
     return "under an hour"
 

@@ -4,7 +4,7 @@ from scipy import stats
 from statsmodels.regression.linear_model import GLS
 
 from cotc_graph_agent.tsa.estimators import slope
-from cotc_graph_agent.tsa.estimators.autoregressive import fit_autoregressive
+from cotc_graph_agent.tsa.estimators.autoregressive import Sample, fit_autoregressive
 from cotc_graph_agent.tsa.estimators.line import Line
 from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, theil_sen
 
@@ -17,7 +17,7 @@ def test_a_fixed_correlation_equals_generalised_least_squares(correlation):
     times, values = np.sort(rng.uniform(-900, 0, 14)), rng.normal(50, 4, 14)
     matrix = correlation ** (np.abs(times[:, None] - times) / np.diff(times).mean())
     expected = GLS(values, np.vander(times, 2), matrix).fit()
-    line = fit_autoregressive(times, values, correlations=(correlation,))
+    (line,) = fit_autoregressive([Sample(times, values)], correlations=(correlation,))
     assert (line.slope, line.at(0)) == pytest.approx(expected.params)
     assert line.interval() == pytest.approx(expected.conf_int()[0])
     assert line.p == pytest.approx(expected.pvalues[0])
@@ -71,7 +71,7 @@ def test_a_failed_fit_downgrades_and_weighs_less(analyse, series, monkeypatch):
 
     drifting = series("creatinine", YEARLY, np.linspace(0.7, 1.1, 10))
     sound = analyse(drifting).present["creatinine.rising"]
-    monkeypatch.setattr(slope, "fit_autoregressive", fail)
+    monkeypatch.setattr(slope, "fit_autoregressive", lambda samples: [Line(*[np.nan] * 6) for _ in samples])
     result = analyse(drifting)
     assert (result.trend("slope")["method"], result.trend("slope")["qual"]) == ("Mann–Kendall", ["UNSTABLE"])
     assert result.present["creatinine.rising"] < sound

@@ -1,14 +1,24 @@
 """A fitted straight line with its uncertainty: what every slope estimator gives."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from scipy.special import stdtr, stdtrit
+# The scalar forms, at a third of the cost.
+from scipy.special.cython_special import stdtr, stdtrit
 
 PRIOR_FREEDOM = 3  # an analyte's usual variation counts as this many residuals
 
 
-@dataclass(frozen=True)
+def two_sided_p(t_value: float, freedom: float) -> float:
+    return 2 * stdtr(float(freedom), -abs(float(t_value)))
+
+
+def reach_of(freedom: float) -> float:
+    """Half a 95% interval, in standard errors."""
+    return stdtrit(float(freedom), 0.975)
+
+
+@dataclass(slots=True)
 class Line:
     slope: float
     slope_error: float
@@ -16,7 +26,10 @@ class Line:
     level: float  # at `centre`
     level_error: float
     freedom: float
-    correlation: float = 0.0  # of the residuals, one mean gap apart
+    reach: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.reach = reach_of(self.freedom)
 
     def at(self, time: float) -> float:
         return self.level + self.slope * (time - self.centre)
@@ -25,12 +38,7 @@ class Line:
     def p(self) -> float:
         if self.slope_error == 0:
             return float(self.slope == 0)
-        return float(2 * stdtr(self.freedom, -abs(self.slope) / self.slope_error))
-
-    @property
-    def reach(self) -> float:
-        """Half a 95% interval, in standard errors."""
-        return float(stdtrit(self.freedom, 0.975))
+        return two_sided_p(self.slope / self.slope_error, self.freedom)
 
     def interval(self) -> tuple[float, float]:
         margin = self.reach * self.slope_error
@@ -38,11 +46,8 @@ class Line:
 
     def crossing(self, limit: float) -> tuple[float, float, float] | None:
         """When the line meets `limit`, with Fieller's 95% interval; None if the slope could be zero."""
-        gap, slope_margin, level_margin = (
-            limit - self.level,
-            self.reach * self.slope_error,
-            self.reach * self.level_error,
-        )
+        gap = limit - self.level
+        slope_margin, level_margin = self.reach * self.slope_error, self.reach * self.level_error
         steepness = self.slope**2 - slope_margin**2
         if steepness <= 0:
             return None

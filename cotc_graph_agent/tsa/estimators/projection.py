@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.estimators.autoregressive import fit_autoregressive
+from cotc_graph_agent.tsa.estimators.autoregressive import Sample, fit_autoregressive
 from cotc_graph_agent.tsa.estimators.imputation import IMPUTATIONS, impute, pool
 from cotc_graph_agent.tsa.estimators.timeline import build_timeline
 from cotc_graph_agent.tsa.report import Report, direction_of
@@ -22,7 +22,8 @@ def projection(tracks: list[Track], context: Context, report: Report) -> None:
     weights = components.components_[0]
     order = np.argsort(-np.abs(weights))
     weights = weights * np.sign(weights[order[0]])
-    lines = [fit_autoregressive(timeline.days / YEAR, table @ weights) for table in tables]
+    years = (timeline.days / YEAR).tolist()
+    lines = fit_autoregressive([Sample(years, (table @ weights).tolist()) for table in tables])
     pooled = pool([line.slope for line in lines], [line.slope_error**2 for line in lines], lines[0].freedom)
     direction, share = direction_of(pooled.estimate, pooled.p < 0.05), float(components.explained_variance_ratio_[0])
     leaders = [timeline.tracks[column] for column in order[:3] if abs(weights[column]) >= weights.max() / 2]

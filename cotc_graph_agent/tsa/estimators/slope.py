@@ -2,26 +2,27 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from statistics import median
 
 import numpy as np
 
-from cotc_graph_agent.tsa.estimators.autoregressive import fit_autoregressive
+from cotc_graph_agent.tsa.estimators.autoregressive import Sample, fit_autoregressive
 from cotc_graph_agent.tsa.estimators.line import Line
 from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, theil_sen
 from cotc_graph_agent.tsa.results import CENSORED, SPARSE, UNSTABLE
 from cotc_graph_agent.tsa.track import Track
 
 ALPHA = 0.05
-MOST_VISITS = 100
+MOST_VISITS = 100  # which also bounds the estimators that compare every pair
 MOST_FOR_THEIL_SEN = 6
 FEWEST_UNFLAGGED = 5
 WIDE_RATIO = 3  # beyond this a skewed analyte is tested on its logarithm
 
 
-@dataclass
+@dataclass(slots=True)
 class Slope:
     per_day: float
     method: str
@@ -41,11 +42,14 @@ class Slope:
 def visits(days: list[float], values: list[float]) -> tuple[list[float], list[float]]:
     """Merges draws that are close on the scale of the record: a week in hospital is not ten years' evidence."""
     reach = (days[-1] - days[0]) / MOST_VISITS
-    merged_days, merged_values, start = [], [], 0
-    while start < len(days):
-        end = bisect_right(days, days[start] + reach, start)
-        merged_days.append(days[start] if end == start + 1 else median(days[start:end]))
-        merged_values.append(values[start] if end == start + 1 else median(values[start:end]))
+    merged_days, merged_values, start, count = [], [], 0, len(days)
+    while start < count:
+        day, value, end = days[start], values[start], start + 1
+        if end < count and days[end] <= day + reach:
+            end = bisect_right(days, day + reach, end)
+            day, value = (days[(start + end - 1) // 2] + days[(start + end) // 2]) / 2, median(values[start:end])
+        merged_days.append(day)
+        merged_values.append(value)
         start = end
     return merged_days, merged_values
 
@@ -54,28 +58,33 @@ def _rounding_noise(values: list[float]) -> float:
     return min((b - a for a, b in pairwise(sorted(set(values)))), default=0.0) / math.sqrt(12)
 
 
-def _modelled(track: Track, days: list[float], values: list[float]) -> Slope:
-    times, typical = np.array(days), median(values)
-    noise = track.noise(typical)
-    line = fit_autoregressive(times, np.array(values), noise)
+def _samples(track: Track, first: int) -> list[Sample]:
+    """The visits, and then their logarithms if a straight line would hide growth by doubling."""
+    days, values = visits(track.days[first:], track.values[first:])
+    samples = [Sample(days, values, track.noise(median(values)))]
+    if track.analyte and track.analyte.log_scale and max(values) > WIDE_RATIO * min(values) > 0:
+        samples.append(Sample(days, list(map(math.log, values)), track.analyte.variation))
+    return samples
+
+
+def _modelled(sample: Sample, line: Line, logged: Line | None = None) -> Slope:
+    days, values, noise = sample
     if noise is None:  # a few rounded values can fall on a line by chance
-        least = _rounding_noise(values) / math.sqrt(len(days) * float(times.var()))
-        line = replace(line, slope_error=max(line.slope_error, least))
+        least = _rounding_noise(values) / math.sqrt(len(days) * float(np.var(days)))
+        line.slope_error = max(line.slope_error, least)
     method = "AR(1) errors"
     if len(days) <= MOST_FOR_THEIL_SEN:
-        method, line = "Theil–Sen", replace(line, slope=theil_sen(days, values))
+        method, line.slope = "Theil–Sen", theil_sen(days, values)
     if not math.isfinite(line.slope + line.slope_error + line.level):
         raise ArithmeticError("the fit is not finite")
-    p, ends = line.p, (line.at(days[0]), line.at(days[-1]))
-    if track.analyte and track.analyte.log_scale and max(values) > WIDE_RATIO * min(values) > 0:
-        # Growth by doubling fits a straight line badly, which would hide the clearest trends.
-        logged = fit_autoregressive(times, np.log(values), track.analyte.variation)
-        p = logged.p if logged.slope * line.slope > 0 else 1.0
-        method, ends = f"{method}, tested on logarithms", (math.exp(logged.at(days[0])), math.exp(logged.at(days[-1])))
-    return Slope(line.slope, method, days, values, ends, [], p, line)
+    if logged is None:
+        return Slope(line.slope, method, days, values, (line.at(days[0]), line.at(days[-1])), [], line.p, line)
+    p = logged.p if logged.slope * line.slope > 0 else 1.0
+    ends = (math.exp(logged.at(days[0])), math.exp(logged.at(days[-1])))
+    return Slope(line.slope, f"{method}, tested on logarithms", days, values, ends, [], p, line)
 
 
-def _ranked(track: Track, days: list[float], values: list[float]) -> Slope:
+def _ranked(days: list[float], values: list[float]) -> Slope:
     per_day, span = theil_sen(days, values), days[-1] - days[0]
     ends = (median(values) - per_day * span / 2, median(values) + per_day * span / 2)
     return Slope(per_day, "Mann–Kendall", days, values, ends, [UNSTABLE], mann_kendall(values))
@@ -86,21 +95,20 @@ def _simple(days: list[float], values: list[float], qual: list[str]) -> Slope:
     return Slope((values[-1] - values[0]) / span, "simple slope", days, values, (values[0], values[-1]), qual)
 
 
-def _first_that_fits(track: Track, days: list[float], values: list[float]) -> Slope:
-    if len(days) < 3:
-        return _simple(days, values, [])
-    for estimator in (_modelled, _ranked):
+def _first_that_fits(sample: Sample, lines: list[Line]) -> Slope:
+    if len(sample.times) < 3:
+        return _simple(sample.times, sample.values, [])
+    try:
+        return _modelled(sample, *lines)
+    except (ArithmeticError, ValueError):
         try:
-            return estimator(track, days, values)
+            return _ranked(sample.times, sample.values)
         except (ArithmeticError, ValueError):
-            continue
-    return _simple(days, values, [UNSTABLE])
+            return _simple(sample.times, sample.values, [UNSTABLE])
 
 
-def fit_slope(track: Track, first: int = 0, alpha: float = ALPHA) -> Slope:
-    """Needs two points from `first` on."""
-    days, values = visits(track.days[first:], track.values[first:])
-    slope = _first_that_fits(track, days, values)
+def _judge(slope: Slope, track: Track, first: int, alpha: float) -> None:
+    days, values = slope.days, slope.values
     slope.established = slope.p is not None and slope.p < alpha and track.matters(*slope.ends)
     if len(days) < FEWEST_UNFLAGGED:
         slope.qual.append(SPARSE)
@@ -113,10 +121,23 @@ def fit_slope(track: Track, first: int = 0, alpha: float = ALPHA) -> Slope:
         slope.qual.append(UNSTABLE)
     if censored == len(marks):  # only the assay's limit moved
         slope.established = False
-    return slope
 
 
-def slope_of(track: Track) -> Slope:
+def fit_slopes(stretches: list[tuple[Track, int]], alpha: float = ALPHA) -> list[Slope]:
+    """The slope of each track from that index on, where it needs two points."""
+    samples = [_samples(track, first) for track, first in stretches]
+    lines = iter(fit_autoregressive([sample for own in samples for sample in own]))
+    slopes = [_first_that_fits(own[0], list(islice(lines, len(own)))) for own in samples]
+    for slope, (track, first) in zip(slopes, stretches, strict=True):
+        _judge(slope, track, first, alpha)
+    return slopes
+
+
+def slope_of(track: Track, along_with: Iterable[Track] = ()) -> Slope:
+    """Fitted once. Tracks whose slopes will be wanted too are fitted in the same pass."""
     if "slope" not in track.memo:
-        track.memo["slope"] = fit_slope(track)
+        others = [one for one in along_with if one is not track and len(one.days) > 1 and "slope" not in one.memo]
+        tracks = [track, *others]
+        for one, slope in zip(tracks, fit_slopes([(one, 0) for one in tracks]), strict=True):
+            one.memo["slope"] = slope
     return track.memo["slope"]

@@ -1,15 +1,20 @@
-"""The Theil–Sen slope, and the Mann–Kendall test that goes with it."""
+"""The Theil–Sen slope, and the Mann–Kendall test that goes with it. Both compare every pair: keep series short."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
-from statistics import median
+
+import numpy as np
 
 
 def theil_sen(times: Sequence[float], values: Sequence[float]) -> float:
-    points = zip(times, values, strict=True)
-    return median((y2 - y1) / (t2 - t1) for (t1, y1), (t2, y2) in combinations(points, 2))
+    when, what = np.array(times), np.array(values)
+    gaps = when[:, None] - when
+    later = gaps > 0
+    slopes = (what[:, None] - what)[later] / gaps[later]
+    slopes.sort()
+    return (slopes.item(len(slopes) // 2) + slopes.item((len(slopes) - 1) // 2)) / 2
 
 
 def mann_kendall(values: Sequence[float]) -> float:

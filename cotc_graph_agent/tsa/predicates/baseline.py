@@ -1,14 +1,12 @@
 """The `baseline_change` routine: the latest result against the person's own earlier ones."""
 
 import math
-from itertools import pairwise
+from operator import sub
 from statistics import median
-
-from scipy.special import stdtr, stdtrit
 
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.estimators.line import PRIOR_FREEDOM
+from cotc_graph_agent.tsa.estimators.line import PRIOR_FREEDOM, reach_of, two_sided_p
 from cotc_graph_agent.tsa.report import Report, direction_of
 from cotc_graph_agent.tsa.results import CENSORED, SPARSE
 from cotc_graph_agent.tsa.rules import load_rules
@@ -27,14 +25,14 @@ def baseline_change(track: Track, context: Context, report: Report) -> None:
     baseline = median(earlier)
     change = latest - baseline
     # From one result to the next, so that a drift is not mistaken for scatter.
-    scatter = STEP_TO_SD * median(abs(b - a) for a, b in pairwise(earlier)) if count > 1 else 0.0
+    scatter = STEP_TO_SD * median(map(abs, map(sub, earlier[1:], earlier))) if count > 1 else 0.0
     noise = track.noise(baseline)
     error = max(scatter, noise or 0.0) * math.sqrt(1 + MEDIAN_VARIANCE / count)
     freedom = count - 1 + (PRIOR_FREEDOM if noise else 0)
     p, bounds = None, None
     if error > 0:
-        margin = float(stdtrit(freedom, 0.975)) * error
-        p, bounds = float(2 * stdtr(freedom, -abs(change) / error)), [change - margin, change + margin]
+        margin = reach_of(freedom) * error
+        p, bounds = two_sided_p(change / error, freedom), [change - margin, change + margin]
     censored = bool(track.censored[-1])
     established = p is not None and p < 0.05 and track.matters(baseline, latest)
     relation = f"{'up' if change > 0 else 'down'} from" if established else "against"

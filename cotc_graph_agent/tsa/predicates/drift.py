@@ -6,7 +6,7 @@ from statistics import median
 
 from cotc_graph_agent.tsa import wording
 from cotc_graph_agent.tsa.context import Context
-from cotc_graph_agent.tsa.estimators.slope import FEWEST_UNFLAGGED, Slope, fit_slope, slope_of
+from cotc_graph_agent.tsa.estimators.slope import FEWEST_UNFLAGGED, Slope, fit_slopes, slope_of
 from cotc_graph_agent.tsa.predicates.episode import chronicity, episode_of
 from cotc_graph_agent.tsa.report import Report, direction_of
 from cotc_graph_agent.tsa.results import Side
@@ -19,18 +19,18 @@ SECOND_LOOK_ALPHA = 0.005  # stricter, since the series has been tested once alr
 def slope(track: Track, context: Context, report: Report) -> None:
     if len(track.values) < 2:
         return
-    fit = slope_of(track)
-    _report(track, fit, "slope", 0, report)
-    if not fit.established and (recent := _recent_drift(track, fit)):
+    fit = slope_of(track, along_with=context.tracks.values())
+    sentence = _report(track, fit, "slope", 0, report)
+    if not fit.established and (recent := _recent_drift(track, context)):
         fit, first = recent
-        _report(track, fit, "recent_slope", first, report)
+        sentence = _report(track, fit, "recent_slope", first, report)
     if fit.established and fit.span >= load_rules().course.shortest_drift and _still_moving(track, fit):
         side: Side = "high" if fit.per_day > 0 else "low"
         if _recovering(track, fit, side):
             return
         _forecast(track, fit, side, report)
         if track.analyte:
-            _findings(track, fit, side, report)
+            _findings(track, fit, side, sentence, report)
 
 
 def describe(track: Track, fit: Slope) -> str:
@@ -40,22 +40,26 @@ def describe(track: Track, fit: Slope) -> str:
     if fit.p is None:
         start, end = (wording.level(track, value) for value in fit.ends)
         return f"{track.label} went from {start} to {end} {over}, on too few occasions to establish a trend."
-    bounds = f" ({wording.interval(*(end * per for end in fit.line.interval()))})" if fit.line else ""
+    bounds = ""
+    if fit.line:
+        low, high = fit.line.interval()
+        if fit.established and fit.per_day < 0:  # told as a fall
+            low, high = -high, -low
+        bounds = f" ({wording.interval(low * per, high * per)})"
     if fit.established:
         rate = wording.amount(track, abs(fit.per_day) * per, 2)
-        if fit.line and fit.per_day < 0:
-            bounds = f" ({wording.interval(*sorted(-end * per for end in fit.line.interval()))})"
         return f"{track.label} {'rose' if fit.per_day > 0 else 'fell'} by about {rate} {period} {over}{bounds}."
     rate = f"{'+' if fit.per_day > 0 else ''}{wording.amount(track, fit.per_day * per, 2)}"
     return f"{track.label} shows no established trend {over}: {rate} {period}{bounds}."
 
 
-def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report) -> None:
+def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report) -> str:
+    sentence = describe(track, fit)
     report.trend(
         track,
         estimand,
         fit.per_day * YEAR,
-        describe(track, fit),
+        sentence,
         method=fit.method,
         unit=f"{track.unit}/year",
         direction=direction_of(fit.per_day, fit.established),
@@ -68,18 +72,28 @@ def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report)
         leaning=direction_of(fit.per_day),
         line=fit.ends,
     )
+    return sentence
 
 
-def _recent_drift(track: Track, whole: Slope) -> tuple[Slope, int] | None:
-    """Years of steady values can hide a drift that began lately."""
-    if len(whole.days) < 2 * FEWEST_UNFLAGGED - 2:
+def _recent_start(track: Track) -> int | None:
+    """Years of steady values can hide a drift that began lately: where to look for one, if anywhere."""
+    whole = slope_of(track)
+    if whole.established or len(whole.days) < 2 * FEWEST_UNFLAGGED - 2:
         return None
     first = track.since(whole.days[-max(FEWEST_UNFLAGGED, len(whole.days) // 3)])
     long_enough = track.days[-1] - track.days[first] >= load_rules().course.shortest_drift
-    if not long_enough or not track.matters(track.values[first], track.values[-1]):
-        return None
-    fit = fit_slope(track, first, SECOND_LOOK_ALPHA)
-    return (fit, first) if fit.established else None
+    return first if long_enough and track.matters(track.values[first], track.values[-1]) else None
+
+
+def _recent_drift(track: Track, context: Context) -> tuple[Slope, int] | None:
+    if "recent" not in track.memo:  # fitted for every series in one pass
+        tracks = [one for one in context.tracks.values() if "slope" in one.memo]
+        stretches = [(one, first) for one in tracks if (first := _recent_start(one)) is not None]
+        for one in tracks:
+            one.memo["recent"] = None
+        for (one, first), fit in zip(stretches, fit_slopes(stretches, SECOND_LOOK_ALPHA), strict=True):
+            one.memo["recent"] = (fit, first) if fit.established else None
+    return track.memo["recent"]
 
 
 def _still_moving(track: Track, fit: Slope) -> bool:
@@ -98,8 +112,8 @@ def _recovering(track: Track, fit: Slope, side: Side) -> bool:
     return began_outside and not track.beyond(-1, side)
 
 
-def _findings(track: Track, fit: Slope, side: Side, report: Report) -> None:
-    rules, detail = load_rules(), describe(track, fit)
+def _findings(track: Track, fit: Slope, side: Side, detail: str, report: Report) -> None:
+    rules = load_rules()
     weight = chronicity(fit.span, rules.course.shortest_drift) * track.freshness()
     key = f"{track.key}.{direction_of(fit.per_day)}"
     if key in rules.replaced:  # `progressive` implies it, so that is the rule's to give too

@@ -1,5 +1,6 @@
 """Kidney function: eGFR by CKD-EPI 2021, whether it stays low, and whether it declines."""
 
+from collections import deque
 from dataclasses import replace
 
 from cotc_graph_agent.tsa import wording
@@ -21,10 +22,29 @@ def ckd_epi(creatinine: float, age: float, sex: str) -> float:
     return rule.constant * ratio ** (alpha if ratio < 1 else rule.beta) * rule.age_factor**age * factor
 
 
-def _steady(creatinine: Track, day: float) -> bool:
-    amount, percent, days = load_rules().egfr.unsteady
-    nearby = creatinine.values[creatinine.since(day - days) : creatinine.since(day + days + 1e-6)]
-    return not nearby or max(nearby) - min(nearby) < max(amount, min(nearby) * percent / 100) - 1e-9
+def _steady(creatinine: Track, moments: list[float]) -> list[bool]:
+    """Whether creatinine held still around each of these days, which are in order."""
+    amount, percent, reach = load_rules().egfr.unsteady
+    values, steady, added = creatinine.values, [], 0
+    lows: deque[int] = deque()  # a sliding minimum and maximum, so that dense series stay linear
+    highs: deque[int] = deque()
+    for day in moments:
+        start, end = creatinine.since(day - reach), creatinine.since(day + reach + 1e-6)
+        for index in range(added, end):
+            while lows and values[lows[-1]] >= values[index]:
+                lows.pop()
+            while highs and values[highs[-1]] <= values[index]:
+                highs.pop()
+            lows.append(index)
+            highs.append(index)
+        added = end
+        while lows and lows[0] < start:
+            lows.popleft()
+        while highs and highs[0] < start:
+            highs.popleft()
+        least, most = (values[lows[0]], values[highs[0]]) if lows else (0.0, 0.0)
+        steady.append(most - least < max(amount, least * percent / 100) - 1e-9)
+    return steady
 
 
 def _only(track: Track, kept: list[int]) -> Track:
@@ -58,7 +78,7 @@ def from_creatinine(creatinine: Track, context: Context, report: Report) -> None
     # The copy keeps creatinine's variation, which eGFR inherits.
     every = replace(_only(creatinine, usable), key=rule.gives, label="eGFR", unit=rule.unit)
     every.values = [round(ckd_epi(creatinine.values[index], ages[index], context.sex), 1) for index in usable]
-    steady = _steady(creatinine, every.days[-1])
+    (steady,) = _steady(creatinine, every.days[-1:])
     caveat = "" if steady else ", but creatinine is changing too fast for the estimate to be valid"
     report.trend(
         every,
@@ -91,10 +111,8 @@ def _persistently_low(every: Track, creatinine: Track, report: Report) -> None:
     """Any normal estimate breaks the run, but only steady ones count towards its length."""
     if not every.beyond(-1, "low"):
         return
-    rules, count = load_rules(), len(every.days)
-    run = [
-        index for index in range(run_start(every, "low", count - 1), count) if _steady(creatinine, every.days[index])
-    ]
+    rules, first = load_rules(), run_start(every, "low", len(every.days) - 1)
+    run = [index for index, steady in enumerate(_steady(creatinine, every.days[first:]), first) if steady]
     days = every.days[run[-1]] - every.days[run[0]] if run else 0.0
     if days < rules.course.shortest_persistence:
         return
@@ -112,7 +130,8 @@ def _persistently_low(every: Track, creatinine: Track, report: Report) -> None:
 
 def decline(egfr: Track, creatinine: Track | None, report: Report) -> None:
     rules = load_rules()
-    steady = [index for index, day in enumerate(egfr.days) if creatinine is None or _steady(creatinine, day)]
+    still = _steady(creatinine, egfr.days) if creatinine else [True] * len(egfr.days)
+    steady = [index for index, counts in enumerate(still) if counts]
     if len(steady) < 3 or egfr.days[steady[-1]] - egfr.days[steady[0]] < rules.course.chronic:
         return
     track = _only(egfr, steady)

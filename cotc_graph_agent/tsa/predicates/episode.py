@@ -13,7 +13,7 @@ BRIEF_WEIGHT = 0.25  # of the shortest stretch that counts towards a chronic pro
 CLEAR = 1.96  # within-person SDs past the limit
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Episode:
     outside: list[int]
     peak: int

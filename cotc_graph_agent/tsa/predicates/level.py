@@ -10,6 +10,8 @@ from cotc_graph_agent.tsa.report import Report
 from cotc_graph_agent.tsa.results import CENSORED, SPARSE, Side
 from cotc_graph_agent.tsa.track import RCV, SIGNS, Track
 
+_PLACES = {**wording.SIDE_WORDS, "normal": "within", "undetermined": "which cannot be placed against"}
+
 
 def _state(track: Track) -> str:
     if track.ranges[-1] == UNBOUNDED:
@@ -25,8 +27,7 @@ def level(track: Track, context: Context, report: Report) -> None:
     state = _state(track)
     sentence = f"{track.label} was {wording.dated(track)}"
     if state != "no range":
-        place = {**wording.SIDE_WORDS, "normal": "within", "undetermined": "which cannot be placed against"}[state]
-        sentence += f", {place} the range ({wording.limits(*track.ranges[-1])})"
+        sentence += f", {_PLACES[state]} the range ({wording.limits(*track.ranges[-1])})"
     single = len(track.values) == 1
     sentence += "; one result gives no trend." if single else "."
     report.trend(
@@ -41,7 +42,7 @@ def level(track: Track, context: Context, report: Report) -> None:
         range=track.ranges[-1],
         current=-track.days[-1] <= track.window if track.analyte or track.graded else None,
     )
-    if not track.freshness() and (track.values[-1] > 0 if track.graded else track.analyte and state in SIGNS):
+    if (track.values[-1] > 0 if track.graded else track.analyte and state in SIGNS) and not track.freshness():
         report.skip(track.label, f"last recorded on {track.date()}, too long ago to rank; set --as-of to see that time")
     if track.graded:
         report.finding(track, f"symptom:{track.label}", track.freshness(), sentence, present=track.values[-1] > 0)
