@@ -24,7 +24,7 @@ class Phrase(NamedTuple):
     role: str
     finding: int
     terms: tuple[str, ...]
-    exact: tuple[str, ...]  # for one term that says too little alone, as in "the runs": its stems, in order
+    exact: tuple[str, ...]  # its stems in order, if it is quoted or has one term that says too little: "the runs"
     linked: bool  # it holds a word such as "with" or "when"
     words: tuple[str, ...]  # as written: they decide between phrases with the same terms
 
@@ -50,6 +50,9 @@ def _phrase(role: str, finding: int, text: str, capitals: set[str]) -> Phrase | 
     terms = tuple(token.term for token in content)
     if role == ONTOLOGY and ("denies" in terms or (len(terms) == 1 and terms[0] in words.grammar["everyday"])):
         return None
+    if text.startswith('"') and terms:
+        stems = tuple(token.stems for token in tokens)
+        return Phrase(role, finding, terms, stems, False, tuple(token.word for token in content))
     # Cues are loose, unless their one term is as empty as the "coming" of "felt it coming".
     loose = role == CUE and not set(terms) <= words.grammar["framing"] - words.grammar["time_units"]
     if len(set(terms)) == 1 and not loose and (len(tokens) > 1 or terms[0] in words.grammar["vague"]):

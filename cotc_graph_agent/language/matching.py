@@ -60,8 +60,8 @@ class Matcher:
         at = phrase.exact.index(self.tokens[anchor].stems)
         skipped = self.grammar["padding"].difference(phrase.exact)
         before = [t.stems for t in self.tokens[max(anchor - at - 3, 0) : anchor] if t.term not in skipped]
-        after = [token.stems for token in self.tokens[anchor : anchor + len(phrase.exact) - at]]
-        found = (*before[max(len(before) - at, 0) :], *after)
+        after = [t.stems for t in self.tokens[anchor : anchor + len(phrase.exact) - at + 3] if t.term not in skipped]
+        found = (*before[max(len(before) - at, 0) :], *after[: len(phrase.exact) - at])
         return Match(phrase, (anchor,), -0.1 * (len(found) - 1), False) if found == phrase.exact else None
 
     def _shares_words(self, places: list[int]) -> bool:
@@ -139,6 +139,9 @@ class Matcher:
         phrase, words = match.phrase, [self.tokens[place].word for place in match.places]
         if len(phrase.terms) == 1:
             return self._stands_alone(phrase, match.places[0])
+        first, following = self.tokens[match.places[0]], self.tokens[match.places[0] + 1]
+        if first.term == "wors" and following.term in self.grammar["occasions"] and phrase.terms[0] != "wors":
+            return phrase.role == CUE  # "worse on breathing" is not "breathing is worse"
         if phrase.role != CUE and self.grammar["bland"].issuperset(phrase.terms):
             return sorted(map(self.words.stem, words)) == sorted(map(self.words.stem, phrase.words))
         return True
@@ -195,6 +198,8 @@ class Matcher:
                     continue
                 if phrase.exact:
                     match = self._exact(phrase, anchor)
+                    if match and len(phrase.terms) > 1:
+                        match = self._loose(phrase, self._nearby(anchor))
                 elif len(phrase.terms) == 1:
                     match = Match(phrase, (anchor,), 0, False)
                 else:
