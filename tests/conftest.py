@@ -6,6 +6,15 @@ from pathlib import Path
 import pytest
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """No test, nor any process that one starts, may reach the user's own saved consultations."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COTC_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("COTC_DATABASE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = os.environ.get("COTC_DATA")

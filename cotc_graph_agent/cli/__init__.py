@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cotc_graph_agent.cli import batch, consult, evaluate, kb, rank, replay, serve
+from cotc_graph_agent.cli import batch, consult, evaluate, kb, rank, replay, saved, serve
 from cotc_graph_agent.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ for command in (consult.consult, rank.rank, rank.trends, batch.batch, evaluate.g
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
 app.add_typer(kb.app, name="kb")
+app.add_typer(saved.app, name="saved")
 
 
 def main() -> None:

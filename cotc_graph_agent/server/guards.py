@@ -11,32 +11,57 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.records.limits import MEGABYTE
 from cotc_graph_agent.server import limits
+from cotc_graph_agent.storage.store import ConflictError, StorageError
 
 FAILED = "the server failed on this request; its log says where"
+_UNAVAILABLE = "the server cannot use its database just now; try again shortly"
 _log = logging.getLogger(__package__)
 
 
 def log_failure(error: Exception) -> None:
     """Its type and place, but not its message, which may quote the patient."""
-    _log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    if isinstance(error, StorageError):  # ours, and quotes nothing
+        _log.error("%s", error)
+    else:
+        _log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+
+
+def _check_size(size: int) -> None:
+    if size > limits.REQUEST_BYTES:
+        raise HTTPException(413, f"the request is over {limits.REQUEST_BYTES // MEGABYTE} MB; send less")
 
 
 class _BoundedRequest(Request):
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
-            content = bytearray()
+            stated = self.headers.get("content-length", "")
+            _check_size(int(stated) if stated.isdecimal() else 0)
+            most = limits.RANK_JSON_VALUES if self.url.path.split("/")[-2] == "rank" else limits.JSON_VALUES
+            chunks, size, values = [], 0, 0
             async for chunk in self.stream():
-                content += chunk
-                if len(content) > limits.REQUEST_BYTES:
-                    raise HTTPException(413, f"the request is over {limits.REQUEST_BYTES // MEGABYTE} MB; send less")
-            self._body = bytes(content)
+                size, values = size + len(chunk), values + sum(map(chunk.count, (b",", b"[", b"{")))
+                _check_size(size)
+                if values > most:
+                    raise HTTPException(413, f"the request has over {most:,} JSON values; send less")
+                chunks.append(chunk)
+            self._body = b"".join(chunks)
         return self._body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            try:  # unlike json.loads, it bounds nesting and refuses half of a character
+                self._json = from_json(await self.body())
+            except ValueError:
+                detail = "the body is not valid JSON, or is nested over 200 deep; send one object in UTF-8"
+                raise HTTPException(422, detail) from None
+        return self._json
 
 
 def _offered_key(request: Request) -> bytes:
@@ -54,7 +79,7 @@ def _first_fault(error: RequestValidationError) -> str:
     fault = error.errors()[0]
     if not isinstance(fault, dict):
         return f"{fault}; see the route's input_schema"
-    return f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}"
+    return f"`{'.'.join(map(str, fault['loc']))[:100]}`: {fault['msg']}"
 
 
 def guarded_route(api_key: str | None) -> type[APIRoute]:
@@ -70,6 +95,12 @@ def guarded_route(api_key: str | None) -> type[APIRoute]:
                     raise HTTPException(401, detail, {"WWW-Authenticate": 'Basic realm="cotc", charset="UTF-8"'})
                 try:
                     response = await handle(_BoundedRequest(request.scope, request.receive))
+                except StorageError as error:
+                    log_failure(error)
+                    response = _refusal(503, _UNAVAILABLE)
+                    response.headers["Retry-After"] = "5"
+                except ConflictError as error:
+                    response = _refusal(409, str(error))
                 except InputError as error:
                     response = _refusal(422, str(error))
                 except RequestValidationError as error:

@@ -3,11 +3,13 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Response
+from fastapi.responses import JSONResponse
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from cotc_graph_agent.errors import InputError
@@ -19,7 +21,9 @@ from cotc_graph_agent.report import render
 from cotc_graph_agent.report.files import FORMATS
 from cotc_graph_agent.resources import EXAMPLES_DIR
 from cotc_graph_agent.server import limits
-from cotc_graph_agent.server.consultations import Consultation, Consultations, check_record, check_words
+from cotc_graph_agent.server.consultations import Consultation, Consultations
+from cotc_graph_agent.server.lanes import LONG_TEXT, Lanes
+from cotc_graph_agent.server.limits import check_record, check_words
 
 _STATIC = Path(__file__).parent / "static"
 _ASSETS = {
@@ -54,7 +58,6 @@ class Opening(_Body):
     def graph_input(self) -> dict[str, Any]:
         if not self.files and not self.text.strip():
             raise InputError("there is nothing to go on; describe what is wrong, or add a lab file")
-        check_words(len(self.text))
         reading = self.model_dump(include={"patient", "date_order", "decimal"})
         records = []
         for file in self.files:
@@ -69,7 +72,7 @@ class Opening(_Body):
 class Reply(_Body):
     turn: int
     text: str = ""
-    answers: dict[str, Status] = {}
+    answers: dict[str, Status] = Field({}, max_length=limits.LISTED)
 
 
 class Correction(_Body):
@@ -78,7 +81,7 @@ class Correction(_Body):
     status: Status
 
 
-def _laid_out(question: Any) -> dict[str, Any]:
+def _laid_out(question: Any, notices: list[str]) -> dict[str, Any]:
     """The question's lead-in, and one line a finding, to stand above its buttons."""
     shown_elsewhere = (question["advice"], wording("questions", "group_hint"))
     *lead, body = [part for part in question["question"].split("\n\n") if part not in shown_elsewhere]
@@ -86,12 +89,12 @@ def _laid_out(question: Any) -> dict[str, Any]:
     lines = [re.sub(r"^\d+\. ", "", line) for line in body.split("\n")] if len(asked) > 1 else [body]
     if len(lines) != max(len(asked), 1):  # wording that cannot be split
         lead, lines = [*lead, body], [finding["label"] for finding in asked]
-    return {"lead": lead, "lines": lines, "findings": asked, "why": question["why"]}
+    return {"lead": notices + lead, "lines": lines, "findings": asked, "why": question["why"]}
 
 
 def _view(consultation: Consultation) -> dict[str, Any]:
-    result, question = consultation.result, consultation.question
-    values = {"result": result, "asking": question and _laid_out(question), "declined": consultation.declined}
+    result, question, notices = consultation.result, consultation.question, consultation.notices
+    values = {"result": result, "asking": question and _laid_out(question, notices), "declined": notices}
     sections = render.templates().get_template("page.html").make_module(values)
     return {
         "turn": consultation.turn,
@@ -111,7 +114,10 @@ def _examples() -> list[dict[str, Any]]:
     return examples
 
 
-def add_to(router: APIRouter, consultations: Consultations) -> None:
+def add_to(router: APIRouter, consultations: Consultations, lanes: Lanes) -> None:
+    async def shown(work: Callable[[], Consultation], *, slow: bool = False) -> Response:
+        return await lanes.run(lambda: JSONResponse(_view(work())), slow=slow)
+
     @router.get("/", include_in_schema=False)
     def index() -> Response:
         return Response((_STATIC / "index.html").read_bytes(), 200, {"Content-Security-Policy": _POLICY}, "text/html")
@@ -127,32 +133,38 @@ def add_to(router: APIRouter, consultations: Consultations) -> None:
         return {"examples": _examples(), "model": consultations.agent.model is not None, "bytes": limits.REQUEST_BYTES}
 
     @router.post("/page/consultation", include_in_schema=False)
-    def start(opening: Opening) -> Any:
-        token, consultation = consultations.start(opening.graph_input())
-        return {"token": token, **_view(consultation)}
+    async def start(opening: Opening) -> Response:
+        def work() -> Response:
+            token, consultation = consultations.start(opening.graph_input())
+            return JSONResponse({"token": token, **_view(consultation)})
+
+        check_words(len(opening.text))
+        return await lanes.run(work, slow=bool(opening.files) or len(opening.text) > LONG_TEXT)
 
     @router.get("/page/consultation", include_in_schema=False)
-    def show(token: Token) -> Any:
-        return _view(consultations.get(token))
+    async def show(token: Token) -> Response:
+        return await shown(lambda: consultations.get(token))
 
     @router.delete("/page/consultation", include_in_schema=False)
-    def delete(token: Token) -> Any:
-        consultations.delete(token)
+    async def delete(token: Token) -> Any:
+        await lanes.run(lambda: consultations.delete(token))
         return {}
 
     @router.post("/page/reply", include_in_schema=False)
-    def reply(token: Token, body: Reply) -> Any:
-        return _view(consultations.reply(token, body.turn, body.text, body.answers))
+    async def reply(token: Token, body: Reply) -> Response:
+        check_words(len(body.text))
+        slow = len(body.text) > LONG_TEXT
+        return await shown(lambda: consultations.reply(token, body.turn, body.text, body.answers), slow=slow)
 
     @router.post("/page/correction", include_in_schema=False)
-    def correct(token: Token, body: Correction) -> Any:
-        return _view(consultations.correct(token, body.turn, body.finding, body.status))
+    async def correct(token: Token, body: Correction) -> Response:
+        return await shown(lambda: consultations.correct(token, body.turn, body.finding, body.status))
 
     @router.get("/page/files/{name}", include_in_schema=False)
-    def download(token: Token, name: str) -> Response:
+    async def download(token: Token, name: str) -> Response:
         if name not in FORMATS:
             raise HTTPException(404, f"there is no such file; use one of: {', '.join(FORMATS)}")
-        content = FORMATS[name].render(consultations.get(token).result)
+        content = await lanes.run(lambda: FORMATS[name].render(consultations.get(token).result))
         return Response(
             content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, FORMATS[name].media_type
         )

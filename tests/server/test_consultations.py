@@ -1,4 +1,5 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -73,17 +74,19 @@ def test_only_the_token_reaches_a_consultation(serve, visit):
     assert len(saver.storage) == 1
 
 
-def test_consultations_are_bounded_in_number_and_age(serve, visit, monkeypatch):
+@pytest.mark.parametrize("own", [False, True], ids=["database", "checkpointer"])
+def test_consultations_are_bounded_in_number_and_age(own, serve, visit, monkeypatch):
     monkeypatch.setattr(limits, "CONSULTATIONS", 1)
-    saver = InMemorySaver()
-    client = serve(checkpointer=saver)
-    person = visit(client)
+    client = serve(**{"checkpointer": InMemorySaver()} if own else {})
+    person, hours = visit(client), [0]
+    monkeypatch.setattr("time.time", lambda now=time.time: now() + 3600 * hours[0])
     assert client.post("/page/consultation", json={"text": "cough"}).status_code == 503
+    hours[0] = 3
+    assert person.post("reply", text="no").is_success
+    hours[0] = 6.9
     assert person.get().is_success
-    with monkeypatch.context() as patch:
-        patch.setattr(limits, "IDLE_SECONDS", 0)
-        assert person.get().status_code == 404
-    assert not saver.storage
+    hours[0] = 7.1
+    assert person.get().status_code == 404
     assert visit(client).get().is_success
 
 

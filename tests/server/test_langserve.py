@@ -131,6 +131,10 @@ def test_every_reply_in_an_emergency_begins_with_the_advice(client):
         ("chat/invoke", {"input": "hello"}, "must be"),
         ("chat/stream", {"input": {"messages": []}}, "nothing to reply to"),
         ("chat/invoke", {"input": {"messages": [{"type": "human", "content": "no"}] * 101}}, "start a new one"),
+        ("chat/invoke", {"input": {"messages": [{"type": "ai", "content": ""}] * 301}}, "300 messages"),
+        ("chat/invoke", {"input": {"messages": [{"type": "system", "content": "a" * 1_000_001}]}}, "history is over"),
+        ("rank/invoke", {"input": {"options": ["a"] * 1001}}, "`options` has over 1,000"),
+        ("rank/invoke", {"input": {"hidden": {"present": ["a"] * 1001}}}, "`present` has over 1,000"),
     ],
 )
 def test_refusals_name_their_cause(route, body, cause, client):
@@ -182,7 +186,17 @@ def test_on_someone_elses_app_behind_a_key(serve):
     assert answer.json()["output"]["ranking"]
 
 
-@pytest.mark.parametrize("options", [{"path": "cotc"}, {"api_key": ""}, {"model": "gpt"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"path": "cotc"},
+        {"api_key": ""},
+        {"model": "gpt"},
+        {"expire_hours": 0},
+        {"database": 5},
+        {"database": "memory", "checkpointer": InMemorySaver()},
+    ],
+)
 def test_bad_arguments_fail_when_mounting(options):
     with pytest.raises(InputError, match=next(iter(options))):
         add_routes(FastAPI(), kb="common", **options)
