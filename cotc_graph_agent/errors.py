@@ -11,3 +11,7 @@ class RecordError(InputError):
 
 class KnowledgeError(InputError):
     """A knowledge base could not be read."""
+
+
+class BatchStopped(Exception):
+    """A batch lost its workers. The input is not at fault, and the results so far are good."""

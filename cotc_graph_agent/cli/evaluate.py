@@ -2,19 +2,23 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from cotc_graph_agent.cli import display
-from cotc_graph_agent.cli.batch import Cases, Workers, results_of, written
+from cotc_graph_agent.cli.batch import Workers, check_output
 from cotc_graph_agent.cli.options import AsJson, Engine, Knowledge, Person, with_groups
+from cotc_graph_agent.cli.progress import stopping_cleanly, watched
 
 if TYPE_CHECKING:
+    from cotc_graph_agent.evaluation.job import Result
     from cotc_graph_agent.evaluation.judging import Gold
+    from cotc_graph_agent.evaluation.results_file import ResultsFile
 
 _NOT_SHARES = ("questions", "mean_reciprocal_rank", "calibration_error", "macro_f1")
 
@@ -50,11 +54,12 @@ def _print_report(report: dict[str, Any], *, misses: bool) -> None:
 
 
 def _ablations(
-    cases: Path, engine: Engine, person: Person, workers: int, golds: list["Gold"]
+    cases: Path, engine: Engine, person: Person, workers: int | None, golds: list["Gold"]
 ) -> Iterator[tuple[str, Any]]:
     from cotc_graph_agent.evaluation.ablations import Variant, model_alone, variants
     from cotc_graph_agent.evaluation.batch import run_batch
     from cotc_graph_agent.evaluation.cases import case_lines
+    from cotc_graph_agent.evaluation.job import Job, Plan
     from cotc_graph_agent.evaluation.report import figures_of
     from cotc_graph_agent.knowledge.load import read_source
 
@@ -63,19 +68,28 @@ def _ablations(
         Variant(engine.agent, partial(read_source, engine.kb, engine.overlay, engine.hpo))
     ).items():
         display.console(stderr=True).print(f"Ablation: {name}")
-        results = run_batch(variant.lines(case_lines(cases)), variant, cases.parent, person.stated(), workers)
-        yield name, figures_of(agent, golds, results)
+        job = Job(Plan(variant, cases.parent, person.stated()))
+        run = run_batch(job, variant.lines(case_lines(cases)), len(golds), workers)
+        with closing(watched(run, len(golds))) as ablated:
+            figures = figures_of(agent, golds, ablated)
+        yield name, figures
     for narratives in (False, True) if agent.model else ():
         results = model_alone(agent, case_lines(cases), cases.parent, narratives=narratives)
         yield f"model alone, {'with' if narratives else 'without'} trend narratives", figures_of(agent, golds, results)
+
+
+def _kept(results: Iterator["Result"], file: "ResultsFile") -> Iterator["Result"]:
+    for result in results:
+        file.write(result)
+        yield result
 
 
 @with_groups
 def evaluate(
     engine: Engine,
     person: Person,
-    cases: Cases,
-    workers: Workers = 1,
+    cases: Annotated[Path, Argument(metavar="CASES.jsonl", help="One JSON object a line.")],
+    workers: Workers = None,
     misses: Annotated[bool, Option("--misses", help="Show what was read, and what sank the right answer.")] = False,
     ablations: Annotated[bool, Option("--ablations", help="Also run the paper's ablations.")] = False,
     plots: Annotated[Path | None, Option(metavar="FOLDER", help="Write plots here.")] = None,
@@ -84,20 +98,31 @@ def evaluate(
 ) -> None:
     """Run a file of cases, and score the results against `gold`."""
     from cotc_graph_agent.evaluation import report as reporting
-    from cotc_graph_agent.evaluation.cases import case_lines
+    from cotc_graph_agent.evaluation.batch import run_batch
+    from cotc_graph_agent.evaluation.cases import as_case, case_lines
+    from cotc_graph_agent.evaluation.job import Job, Plan
     from cotc_graph_agent.evaluation.plots import new_figure, save_plots
+    from cotc_graph_agent.evaluation.results_file import ResultsFile
 
+    as_case(person.stated())
+    if out:
+        check_output(out, cases)
     golds = reporting.read_golds(case_lines(cases))
     if plots:
         new_figure()  # refuse before the long run, not after it
     engine = engine if engine.top is None else replace(engine, top=max(engine.top, 10))  # top-10 needs ten
-    results = results_of(cases, engine, person, workers)
-    report = reporting.evaluate(engine.agent(), golds, written(results, out, cases) if out else results)
-    if ablations:
-        report["ablations"] = {
-            "full, 100% of edges": report["figures"],
-            **dict(_ablations(cases, engine, person, workers, golds)),
-        }
+    with stopping_cleanly(), ExitStack() as resources:
+        job = Job(Plan(engine.agent, cases.parent, person.stated()))
+        run = run_batch(job, case_lines(cases), len(golds), workers)
+        results: Iterator[Result] = resources.enter_context(closing(watched(run, len(golds))))
+        if out:
+            results = _kept(results, resources.enter_context(ResultsFile(out)))
+        report = reporting.evaluate(job.agent, golds, results)
+        if ablations:
+            report["ablations"] = {
+                "full, 100% of edges": report["figures"],
+                **dict(_ablations(cases, engine, person, workers, golds)),
+            }
     if plots:
         save_plots(report, plots)
     return display.print_json(report) if as_json else _print_report(report, misses=misses)

@@ -99,15 +99,17 @@ class Chart(Person):
         str | None, Option(metavar="point|comma", help="The decimal mark, where a file leaves it open.")
     ] = None
 
+    def units(self) -> dict[str, str]:
+        return _pairs(self.unit, "--unit", "TEST=UNIT")
+
     def request(self, records: list[Path] | None, text: str | None = None) -> dict[str, Any]:
         from cotc_graph_agent.evaluation.cases import as_case
         from cotc_graph_agent.records import load_record
 
         record = None
         if records:
-            units = _pairs(self.unit, "--unit", "TEST=UNIT")
             record = load_record(
-                *records, patient=self.patient, date_order=self.date_order, units=units, decimal=self.decimal
+                *records, patient=self.patient, date_order=self.date_order, units=self.units(), decimal=self.decimal
             )
         return as_case(self.stated() | {"text": text, "record": record}).graph_input()
 

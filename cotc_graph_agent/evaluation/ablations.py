@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cotc_graph_agent.errors import InputError
-from cotc_graph_agent.evaluation.batch import Line, Result
 from cotc_graph_agent.evaluation.cases import as_case, parse_line
+from cotc_graph_agent.evaluation.job import Line, Result
 from cotc_graph_agent.graph.agent import Agent
 from cotc_graph_agent.graph.summary import notable_trends
 from cotc_graph_agent.graph.trends import trend_report
@@ -50,7 +50,7 @@ class Variant:
         for number, line in lines:
             try:
                 yield number, line if self.records else json.dumps(json.loads(line) | {"record": None})
-            except (ValueError, TypeError):
+            except (ValueError, TypeError, RecursionError):
                 yield number, line  # the run itself reports it
 
 

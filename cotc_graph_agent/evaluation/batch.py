@@ -1,71 +1,42 @@
-"""Many cases, in order, on one core or several."""
+"""Many cases, in order: in this process, on this machine's cores, or on a cluster."""
 
-import multiprocessing
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from itertools import islice
-from pathlib import Path
-from typing import Any
+import time
+from collections.abc import Generator, Iterable
 
-from cotc_graph_agent.errors import InputError
-from cotc_graph_agent.evaluation.cases import as_case, parse_line
-from cotc_graph_agent.evaluation.simulated import Runner
-from cotc_graph_agent.graph.agent import Agent
+from cotc_graph_agent.evaluation.job import Job, Result, Task
 
-Result = dict[str, Any]
-Line = tuple[int, str]
-_CHUNK = 8
+_TRIAL_SECONDS = 0.5  # of work here, to learn how long a case takes
+_SECONDS_A_WORKER = 4  # of work left; starting one takes about half as long
 
 
-class Job:
-    """Runs the lines of one file. `defaults` fill in the keys that a case leaves out."""
+def _usable_cores() -> int:
+    from joblib import cpu_count  # it heeds a container's quota, and the process's affinity
 
-    def __init__(self, make_agent: Callable[[], Agent], folder: Path, defaults: dict[str, Any]) -> None:
-        self._runner, self._folder, self._defaults = Runner(make_agent()), folder, defaults
-
-    def run(self, line: Line) -> Result:
-        value = None
-        try:
-            value = parse_line(line[1], line[0])
-            return self._runner.run(as_case(self._defaults | value if isinstance(value, dict) else value), self._folder)
-        except Exception as error:  # one case must not cost the others
-            message = (
-                str(error)
-                if isinstance(error, InputError)
-                else f"internal error ({type(error).__name__}); please report it"
-            )
-            return {"id": value.get("id") if isinstance(value, dict) else None, "error": message}
-
-
-_jobs: list[Job] = []  # a worker process's one job
-
-
-def _start_worker(*arguments: Any) -> None:
-    _jobs.append(Job(*arguments))
-
-
-def _run_chunk(lines: list[Line]) -> list[Result]:
-    return [_jobs[0].run(line) for line in lines]
+    return int(cpu_count())
 
 
 def run_batch(
-    lines: Iterable[Line], make_agent: Callable[[], Agent], folder: Path, defaults: dict[str, Any], workers: int = 1
-) -> Iterator[Result]:
-    """`make_agent` must be picklable. Only a few chunks are in flight, so memory does not grow with the file."""
-    job = Job(make_agent, folder, defaults)  # refuses bad settings, and fills the cache, before any worker starts
-    if workers == 1:
-        return map(job.run, lines)
-    return _in_processes(lines, (make_agent, folder, defaults), workers)
+    job: Job, tasks: Iterable[Task], count: int, workers: int | None = None, scheduler: str | None = None
+) -> Generator[Result, None, None]:
+    """Without `workers`, it starts as many as the cores allow and the work repays. Closing it stops them."""
+    if scheduler:
+        from cotc_graph_agent.evaluation.cluster import on_cluster
 
+        yield from on_cluster(job, tasks, scheduler)
+        return
+    remaining, spent, slowest, done = iter(tasks), 0.0, 0.0, 0
+    while workers is None and (task := next(remaining, None)) is not None:
+        start = time.perf_counter()
+        result = job.run(task)
+        seconds = time.perf_counter() - start
+        yield result
+        spent, slowest, done = spent + seconds, max(slowest, seconds), done + 1
+        if spent - slowest >= _TRIAL_SECONDS:  # the slowest case paid for the imports
+            repaid = int((count - done) * (spent - slowest) / (done - 1) / _SECONDS_A_WORKER)
+            workers = min(_usable_cores(), repaid) if repaid > 1 else None
+    if (workers := min(workers or 1, count - done)) > 1:
+        from cotc_graph_agent.evaluation.processes import in_processes
 
-def _in_processes(lines: Iterable[Line], arguments: tuple[Any, ...], workers: int) -> Iterator[Result]:
-    remaining = iter(lines)
-    flying: deque[Future[list[Result]]] = deque()
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, arguments) as pool:
-        while chunk := list(islice(remaining, _CHUNK)):
-            flying.append(pool.submit(_run_chunk, chunk))
-            if len(flying) > 2 * workers:
-                yield from flying.popleft().result()
-        while flying:
-            yield from flying.popleft().result()
+        yield from in_processes(job, remaining, workers)
+    else:
+        yield from map(job.run, remaining)

@@ -1,6 +1,6 @@
 """A case: its keys, and its way into the graph."""
 
-import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.graph.intake import Facts, refusal
-from cotc_graph_agent.records import load_record
+from cotc_graph_agent.records import limits
 
 
 class Hidden(BaseModel):
@@ -32,11 +32,18 @@ class Case(Facts):
     hidden: Hidden | None = None
     gold: Any = Field(None, exclude=True, repr=False)  # accepted here, and read only by the scoring
 
+    def with_record_read(self, folder: Path) -> "Case":
+        """The same case with its record's content in place of a path."""
+        if not isinstance(self.record, str):
+            return self
+        from cotc_graph_agent.records import load_record
+
+        record = load_record(folder / self.record, patient=self.patient, date_order=self.date_order)
+        return self.model_copy(update={"record": record})
+
     def graph_input(self, folder: Path | None = None) -> dict[str, Any]:
         """A record may be a path only in a batch file, whose `folder` is given."""
-        record = self.record
-        if isinstance(record, str) and folder is not None:
-            record = load_record(folder / record, patient=self.patient, date_order=self.date_order)
+        record = self.record if folder is None else self.with_record_read(folder).record
         facts = self.model_dump(include=set(Facts.model_fields), exclude_none=True)
         return facts | {"messages": [("user", self.text)] if self.text else [], "record": record}
 
@@ -45,29 +52,40 @@ def as_case(value: Any) -> Case:
     if not isinstance(value, dict):
         raise InputError('a case must be a JSON object, such as {"text": "..."}')
     try:
-        return Case.model_validate(value)
+        case = Case.model_validate(value)
     except ValidationError as error:
         raise refusal(error) from None
+    lists = (case.present, case.absent, case.options, case.hidden and case.hidden.present)
+    if any(len(items or ()) > limits.CASE_ITEMS for items in lists):
+        raise InputError(f"a list of findings or options has over {limits.CASE_ITEMS:,} entries; shorten it")
+    return case
 
 
 def parse_line(line: str, number: int) -> Any:
+    from cotc_graph_agent.records.documents import check_nesting, json_values
+
     try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        raise InputError(f"line {number} is not valid JSON; write one object a line") from None
+        value, *more = json_values(line, number)
+        check_nesting(value)
+    except InputError as error:
+        raise InputError(f"line {number} is not a valid case: {error}") from None
+    if more:
+        raise InputError(f"line {number} holds several JSON values; write one object a line")
+    return value
 
 
 def case_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, with its number."""
+    from cotc_graph_agent.records.source import Source
+
+    source = Source.from_path(path)
     try:
-        with path.open("rb") as file:
-            opening = file.read(4096)
-        wide = opening[:2] in (b"\xff\xfe", b"\xfe\xff")
-        if not opening.strip() or (b"\0" in opening and not wide):
-            raise InputError(f"{path} is empty or not text; give a JSON Lines file, one case a line")
-        with path.open(encoding="utf-16" if wide else "utf-8-sig") as text:
-            yield from ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+        if path.exists() and not path.is_file():
+            raise InputError("it is a folder or a pipe; give a JSON Lines file, one case a line")
+        if not source.start().strip():
+            raise InputError("it is empty; give a JSON Lines file, one case a line")
+        if re.match(r"\[\s*(?:\{|\]\s*$)|\{[ \t\r]*\n", source.start()):
+            raise InputError("it is one JSON list, or its cases span lines; write one object a line (`jq -c` does)")
+        yield from ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

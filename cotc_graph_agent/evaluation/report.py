@@ -5,8 +5,8 @@ from typing import Any
 
 from cotc_graph_agent.errors import InputError
 from cotc_graph_agent.evaluation import metrics
-from cotc_graph_agent.evaluation.batch import Line, Result
 from cotc_graph_agent.evaluation.cases import parse_line
+from cotc_graph_agent.evaluation.job import Line, Result
 from cotc_graph_agent.evaluation.judging import Gold, gold_of, judge
 from cotc_graph_agent.evaluation.misses import explain_miss, is_miss
 from cotc_graph_agent.graph.agent import Agent

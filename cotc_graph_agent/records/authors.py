@@ -1,10 +1,12 @@
 """The patient JSON of the COTCAgent paper's authors: sections of named series, graded or measured, in Chinese."""
 
+from collections.abc import Iterable
+
 from cotc_graph_agent.records.builder import NO_DATE, Builder
 from cotc_graph_agent.records.dates import DateReader
 from cotc_graph_agent.records.documents import Json, as_text, object_at, objects_at, text_at
 from cotc_graph_agent.records.names import Test
-from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.people import Roster, Sorter
 from cotc_graph_agent.records.vocabulary import grade
 
 _TIMES, _GRADES, _MEASUREMENTS = "时间序列", "严重程度", "测量值"
@@ -35,10 +37,20 @@ def _add_series(name: str, series: Json, dates: DateReader, builder: Builder) ->
     return None
 
 
-def read_authors(document: Json, builder: Builder, roster: Roster) -> None:
-    patient = text_at(document, _ABOUT, "id")
-    if patient and not roster.admits(patient):
-        return
+def read_authors(documents: Iterable[Json], builder: Builder, roster: Roster) -> None:
+    for document in documents:
+        patient = text_at(document, _ABOUT, "id")
+        is_admitted = not patient or roster.admits(patient)
+        if isinstance(roster, Sorter):
+            roster.shelf.put(patient, document)
+        elif is_admitted:
+            _add_patient(document, builder)
+    if isinstance(roster, Sorter):
+        shelf = roster.shelf
+        roster.read_one = lambda patient, *into: read_authors(shelf.rows(patient), *into)
+
+
+def _add_patient(document: Json, builder: Builder) -> None:
     dates = DateReader(builder.options.date_order)
     for title, section in document.items():
         if title == _ABOUT:

@@ -56,6 +56,12 @@ class Options:
                 raise RecordError(f"{unit!r} is not a unit of {analyte.name}; use one of: {', '.join(analyte.units)}")
 
 
+def check_results(count: int) -> None:
+    if count > limits.RESULTS:
+        raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
+
+
+@lru_cache(maxsize=8192)
 def tidy_name(name: str) -> str:
     return english(clean(name[: limits.NAME_CHARACTERS]).strip(" .:*"))
 
@@ -102,8 +108,7 @@ class Builder:
 
     def _tally(self) -> None:
         self.count += 1
-        if self.count > limits.RESULTS:
-            raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
+        check_results(self.count)
         if len(self._labels) > limits.TESTS:
             raise RecordError(f"it has over {limits.TESTS:,} different tests; check which column names the test")
 
@@ -245,7 +250,7 @@ class Builder:
     def _refusal(self) -> RecordError:
         reasons: Counter[str] = Counter()
         items: dict[str, str] = {}
-        for (item, reason), count in self.skipped.counts.items():
+        for (item, reason), count in sorted(self.skipped.counts.items()):
             reasons[reason] += count
             items.setdefault(reason, item)
         causes = ". ".join(f"{items[reason]}: {reason}" for reason, count in reasons.most_common(3) if count)

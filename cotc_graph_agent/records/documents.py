@@ -22,7 +22,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
     return found
 
 
-def _parse(text: str, first_line: int = 1) -> Iterator[Any]:
+def json_values(text: str, first_line: int = 1) -> Iterator[Any]:
     """Each JSON value in the text."""
     if text.count("{") + text.count("[") > limits.JSON_CONTAINERS or text.count(",") > limits.JSON_VALUES:
         raise RecordError("the JSON has millions of parts; give a shorter period, or export it as NDJSON")
@@ -57,15 +57,24 @@ def documents(source: Source) -> Iterator[Any]:
     """The file's top-level values, with a top-level list opened up."""
     if is_json_lines(source):
         for number, line in enumerate(source.lines(), 1):
-            yield from _parse(line, number)
+            yield from json_values(line, number)
     else:
-        for value in _parse(source.text()):
+        for value in json_values(source.text()):
             yield from value if isinstance(value, list) else [value]
 
 
 def check_depth(depth: int) -> None:
     if depth > limits.NESTING:
         raise RecordError(f"it is nested over {limits.NESTING} levels deep; check the export")
+
+
+def check_nesting(value: Any) -> None:
+    """For a value that is kept whole, since copying or printing it recurses."""
+    level, depth = [value], 0
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        check_depth(depth)
+        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
 
 
 def object_at(value: Any, *path: str) -> Json:

@@ -1,17 +1,17 @@
 """FHIR R4: bundles, single resources and bulk NDJSON. Patient, Observation and Condition are read."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from cotc_graph_agent.records.builder import NO_VALUE, QUALITATIVE, Builder
-from cotc_graph_agent.records.dates import DateReader
+from cotc_graph_agent.records.builder import NO_VALUE, QUALITATIVE, Builder, check_results
+from cotc_graph_agent.records.dates import DateReader, is_date
 from cotc_graph_agent.records.documents import Json, check_depth, object_at, objects_at, text_at
 from cotc_graph_agent.records.model import Condition
 from cotc_graph_agent.records.names import LOINC, Test, find_analyte
-from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.people import Roster, Sorter
 from cotc_graph_agent.records.series import Standing
+from cotc_graph_agent.records.shelf import EVERYONE
 from cotc_graph_agent.records.units import is_unit
 from cotc_graph_agent.records.values import POINT_NUMBERS, LabRange
 from cotc_graph_agent.records.vocabulary import specimen_in, specimen_of_group
@@ -21,12 +21,15 @@ _VOID = ("entered-in-error", "cancelled", "registered")
 _ACTIVE = {"active", "recurrence", "relapse"}
 _UNCONFIRMED = {"unconfirmed", "provisional", "differential", "refuted", "entered-in-error"}
 _CONTEXT = ("Patient", "Specimen", "DiagnosticReport")
+_READ = ("Observation", "Condition", *_CONTEXT)
+_OUTLINE = ("resourceType", "subject", "patient")  # enough to count a resource that is not read
+_NOT_PEOPLE = ("Group/", "Device/", "Location/")
 _EFFECTIVE = ("effectiveDateTime", "effectiveInstant", "effectivePeriod")
 _PANEL_DEPTH = 4
 
 
 class _Context(NamedTuple):
-    time: datetime | None = None
+    time: str = ""  # as written: reading another patient's would set this one's time zone
     specimen: str = ""
     parent: tuple[str, ...] = ()  # the panel's own addresses, since it may belong to a larger one
 
@@ -101,6 +104,11 @@ def _lab_range(part: Json) -> LabRange | str:
     return LabRange(next(numbers), next(numbers), _unit(high) or _unit(low))
 
 
+def _written_time(resource: Json, *fields: str) -> str:
+    paths = ((field, *end) for field in fields for end in ((), ("start",), ("end",)))
+    return next(filter(is_date, (text_at(resource, *path) for path in paths)), "")
+
+
 class _Reader:
     def __init__(self, builder: Builder, roster: Roster) -> None:
         self.builder, self.roster = builder, roster
@@ -109,56 +117,62 @@ class _Reader:
         self.contexts: dict[str, _Context] = {}  # by the address of a specimen, or of a panel's member
 
     def _time(self, resource: Json, *fields: str) -> datetime | None:
-        paths = ((field, *end) for field in fields for end in ((), ("start",), ("end",)))
-        return next(filter(None, (self.dates.read(text_at(resource, *path)) for path in paths)), None)
+        return self.dates.read(_written_time(resource, *fields))
+
+    def learn_patient(self, resource: Json, url: str) -> str:
+        patient = text_at(resource, "id") or url.removeprefix("urn:uuid:") or "unnamed"
+        if self.roster.chosen in [text_at(found, "value") for found in objects_at(resource, "identifier")]:
+            patient = self.roster.chosen or patient
+        self.patient_ids.update(dict.fromkeys(_addresses(resource, url), patient))
+        if self.roster.admits(patient):
+            self.builder.person.set_sex(text_at(resource, "gender"))
+            self.builder.person.set_birth(self._time(resource, "birthDate"))
+        return patient
+
+    def note_unread(self, kind: str) -> None:
+        reason = "only Patient, Observation and Condition resources are read"
+        self.builder.skipped.add(kind[:40] or "an entry without resourceType", reason)
 
     def learn(self, resource: Json, url: str) -> None:
-        kind, own_id = text_at(resource, "resourceType"), text_at(resource, "id")
-        addresses = _addresses(resource, url)
+        kind, addresses = text_at(resource, "resourceType"), _addresses(resource, url)
         if kind == "Patient":
-            patient = own_id or url.removeprefix("urn:uuid:") or "unnamed"
-            if self.roster.chosen in [text_at(found, "value") for found in objects_at(resource, "identifier")]:
-                patient = self.roster.chosen or patient
-            self.patient_ids.update(dict.fromkeys(addresses, patient))
-            if self.roster.admits(patient):
-                self.builder.person.set_sex(text_at(resource, "gender"))
-                self.builder.person.set_birth(self._time(resource, "birthDate"))
+            self.learn_patient(resource, url)
         elif self._may_be_ours(resource):
             if kind == "Specimen":
-                time = self._time(object_at(resource, "collection"), "collectedDateTime", "collectedPeriod")
+                time = _written_time(object_at(resource, "collection"), "collectedDateTime", "collectedPeriod")
                 specimen = specimen_in(" ".join(_names(object_at(resource, "type"))))
                 self.contexts.update(dict.fromkeys(addresses, _Context(time, specimen)))
             members = objects_at(resource, "result") + objects_at(resource, "hasMember")
             if members:
                 panel = specimen_of_group(" ".join(_names(object_at(resource, "code"))))
-                context = _Context(self._time(resource, *_EFFECTIVE), panel, tuple(addresses))
+                context = _Context(_written_time(resource, *_EFFECTIVE), panel, tuple(addresses))
                 self.contexts.update({_address(text_at(member, "reference")): context for member in members})
 
     def _may_be_ours(self, resource: Json) -> bool:
         """Keeps memory bounded in an export of many patients."""
-        return self.is_ours(resource) or self._patient(resource) not in self.roster.ids
+        return self.is_ours(resource) or self.subject(resource) not in self.roster.ids
 
     def _inherited(self, addresses: Iterable[str]) -> _Context:
         """The time and specimen of the nearest panel or report that gives them."""
-        time, specimen = None, ""
+        time, specimen = "", ""
         for _ in range(_PANEL_DEPTH):
             context = next((self.contexts[address] for address in addresses if address in self.contexts), _Context())
             time, specimen, addresses = time or context.time, specimen or context.specimen, context.parent
         return _Context(time, specimen)
 
-    def _patient(self, resource: Json) -> str:
+    def subject(self, resource: Json) -> str:
         subject = object_at(resource, "subject") or object_at(resource, "patient")
         address = _address(text_at(subject, "reference"))
         named = address.removeprefix("Patient/").removeprefix("urn:uuid:") or text_at(subject, "identifier", "value")
         return self.patient_ids.get(address, named or text_at(subject, "display"))
 
     def is_ours(self, resource: Json) -> bool:
-        patient = self._patient(resource)
+        patient = self.subject(resource)
         return not patient or self.roster.chosen in (None, patient)
 
     def admits(self, resource: Json, patient_count: int) -> bool:
-        patient = self._patient(resource)
-        if "/" in patient and patient.split("/")[0] in ("Group", "Device", "Location"):
+        patient = self.subject(resource)
+        if patient.startswith(_NOT_PEOPLE):
             self.builder.skip(Test(text_at(resource, "resourceType")), "its subject is not a patient")
             return False
         if not patient and patient_count > 1:
@@ -169,7 +183,7 @@ class _Reader:
     def add_observation(self, observation: Json, url: str) -> None:
         sample = self._inherited([_address(text_at(observation, "specimen", "reference")) or "?"])
         panel = self._inherited(_addresses(observation, url))
-        time = self._time(observation, *_EFFECTIVE) or sample.time or panel.time
+        time = self._time(observation, *_EFFECTIVE) or self.dates.read(sample.time or panel.time)
         if time is None and (time := self._time(observation, "issued")):
             self.builder.skipped.remark("Observation", "some have no time of collection; their time of issue is used")
         specimen = sample.specimen or specimen_in(text_at(observation, "specimen", "display")) or panel.specimen
@@ -215,24 +229,52 @@ class _Reader:
         return self.builder.add_condition(Condition(name=_names(concept)[0], icd10=icd10, time=time))
 
 
-def read_fhir(documents: Callable[[], Iterable[Any]], builder: Builder, roster: Roster) -> None:
-    """`documents` is called twice, so that a bulk export is never held whole: references point both ways."""
+def _read(resources: Callable[[], Iterable[tuple[Json, str]]], builder: Builder, roster: Roster) -> None:
     reader = _Reader(builder, roster)
-    subjects = set()
-    for resource, url in (found for document in documents() for found in _resources(document)):
-        if text_at(resource, "resourceType") in _CONTEXT or "hasMember" in resource:
+    subjects, results = set[str](), 0
+    for resource, url in resources():
+        kind = text_at(resource, "resourceType")
+        if kind in _CONTEXT or "hasMember" in resource:
             reader.learn(resource, url)
-        if text_at(resource, "subject", "reference"):
-            subjects.add(_address(text_at(resource, "subject", "reference")))
+        elif kind == "Observation" and not roster.only_listing and (roster.chosen or len(subjects) < 2):
+            results += reader.is_ours(resource)
+            check_results(results)  # before the slow pass
+        if reference := text_at(resource, "subject", "reference"):
+            subjects.add(_address(reference))
     patient_count = len({reader.patient_ids.get(address, address) for address in subjects} | set(roster.ids))
-    unread: Counter[str] = Counter()
-    for resource, url in (found for document in documents() for found in _resources(document)):
+    for resource, url in resources():
         kind = text_at(resource, "resourceType")
         if kind == "Observation" and reader.admits(resource, patient_count):
             reader.add_observation(resource, url)
         elif kind == "Condition" and reader.admits(resource, patient_count):
             reader.add_condition(resource)
-        elif kind not in ("Observation", "Condition", *_CONTEXT) and reader.is_ours(resource):
-            unread[kind[:40] or "an entry without resourceType"] += 1
-    for kind, count in unread.items():
-        builder.skipped.add(kind, "only Patient, Observation and Condition resources are read", count)
+        elif kind not in _READ and reader.is_ours(resource):
+            reader.note_unread(kind)
+
+
+def _shelve(resources: Callable[[], Iterable[tuple[Json, str]]], builder: Builder, sorter: Sorter) -> None:
+    reader = _Reader(builder, sorter)
+    for resource, url in resources():
+        if text_at(resource, "resourceType") == "Patient":
+            sorter.shelf.put(reader.learn_patient(resource, url), (resource, url))
+    for resource, url in resources():
+        kind, patient = text_at(resource, "resourceType"), reader.subject(resource)
+        if kind not in _READ and not patient:
+            reader.note_unread(kind)
+        elif kind not in _READ:
+            sorter.shelf.put(patient, ({key: resource[key] for key in _OUTLINE if key in resource}, url))
+        elif kind != "Patient":
+            is_person = patient and not patient.startswith(_NOT_PEOPLE)
+            sorter.shelf.put(patient if is_person else EVERYONE, (resource, url))
+            if is_person and kind not in _CONTEXT:
+                sorter.admits(patient)
+    sorter.read_one = lambda patient, *into: _read(lambda: sorter.shelf.rows(patient), *into)
+
+
+def read_fhir(documents: Callable[[], Iterable[Any]], builder: Builder, roster: Roster) -> None:
+    """`documents` is called twice, so that a bulk export is never held whole: references point both ways."""
+
+    def resources() -> Iterator[tuple[Json, str]]:
+        return (found for document in documents() for found in _resources(document))
+
+    return _shelve(resources, builder, roster) if isinstance(roster, Sorter) else _read(resources, builder, roster)

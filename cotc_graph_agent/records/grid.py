@@ -6,7 +6,8 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class Grid(NamedTuple):
     rows: Iterator[Row]
     separator: str = ""
     title: str = ""
+    skim: Callable[[], Iterable[list[str]]] = tuple  # the rows again, quickly and untidied, where that is possible
 
 
 def _separator(lines: list[str]) -> str:
@@ -72,6 +74,11 @@ def _text_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         raise RecordError(f'line {start} has a quote (") that is never closed, or a huge cell; correct it') from None
 
 
+def _skimmed(source: Source, separator: str) -> Iterator[list[str]]:
+    with suppress(csv.Error):  # the reading proper says where
+        yield from csv.reader(source.lines(), delimiter=separator, skipinitialspace=True)
+
+
 def text_grid(source: Source) -> Grid:
     lines = source.lines()
     sample = list(islice(lines, _SAMPLE_LINES))
@@ -79,7 +86,7 @@ def text_grid(source: Source) -> Grid:
         separator, sample[0] = declared[1], "\n"
     else:
         separator = _separator([line for line in sample if line.strip()])
-    return Grid(_text_rows(chain(sample, lines), separator), separator)
+    return Grid(_text_rows(chain(sample, lines), separator), separator, skim=lambda: _skimmed(source, separator))
 
 
 def object_grid(objects: Iterable[Json], headings: list[str]) -> Grid:

@@ -1,16 +1,17 @@
 """HL7 v2 result messages (ORU), one or many to a file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import QUALITATIVE, Builder
+from cotc_graph_agent.records.builder import QUALITATIVE, Builder, check_results
 from cotc_graph_agent.records.dates import DateReader, plain_date
 from cotc_graph_agent.records.names import LOINC, Test, find_analyte
-from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.people import Roster, Sorter
 from cotc_graph_agent.records.series import Reading, Standing
+from cotc_graph_agent.records.shelf import EVERYONE
 from cotc_graph_agent.records.source import Source
 from cotc_graph_agent.records.units import is_unit
 from cotc_graph_agent.records.values import NumberReader
@@ -19,6 +20,8 @@ from cotc_graph_agent.records.vocabulary import clean, specimen_in, specimen_of_
 _STANDINGS = {"P": Standing.PRELIMINARY, "R": Standing.PRELIMINARY, "S": Standing.PRELIMINARY, "C": Standing.CORRECTED}
 _WITHDRAWN = ("D", "W")
 _NO_RESULT = ("I", "N", "O", "X")
+_SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
+_READ = ("PID", "OBR", "SPM", "OBX", "DG1")
 _STATUS_FIELD = 11  # the last that an OBX must have
 
 
@@ -66,18 +69,24 @@ def _segments(source: Source) -> Iterator[_Segment]:
             yield _Segment(text.split(marks[0]), marks, not line.endswith("\n"))
 
 
-def _patient(segment: _Segment, builder: Builder, roster: Roster) -> str:
+def _ids(segment: _Segment) -> list[str]:
+    """What a PID calls its patient: ids, or failing those a name, or "" alone."""
     ids = [repeat[0] for number in (3, 2, 4) for repeat in segment.repeats(number) if repeat[0]]
-    patient = roster.chosen if roster.chosen in ids else next(iter(ids), " ".join(segment.parts(5)).strip())
+    return list(dict.fromkeys(ids)) or [" ".join(segment.parts(5)).strip()]
+
+
+def _patient(segment: _Segment, builder: Builder, roster: Roster) -> str:
+    ids = _ids(segment)
+    patient = roster.chosen if roster.chosen in ids else ids[0]
     if not patient or roster.admits(patient):
         builder.person.set_sex(segment.text(8))
         builder.person.set_birth(plain_date(segment.text(7)[:8]))
     return patient or ""
 
 
-def _orders(source: Source, builder: Builder, roster: Roster) -> Iterator[_Order]:
-    order = _Order("")
-    for segment in _segments(source):
+def _orders(segments: Iterable[_Segment], builder: Builder, roster: Roster) -> Iterator[_Order]:
+    order, results = _Order(""), 0
+    for segment in segments:
         kind = segment.fields[0]
         if kind in ("MSH", "PID", "OBR"):
             yield order
@@ -94,11 +103,11 @@ def _orders(source: Source, builder: Builder, roster: Roster) -> Iterator[_Order
             order.specimen = specimen_in(" ".join(segment.parts(4))) or order.specimen
         elif kind == "OBX":
             order.results.append(segment)
-            if len(order.results) > limits.RESULTS:
-                raise RecordError(f"an order has over {limits.RESULTS:,} results; check the export")
+            results += 1
+            check_results(results)
         elif kind == "DG1":
             builder.skipped.add("DG1", "an order's diagnoses may be only suspected, so they are not read")
-        elif not re.fullmatch(r"[A-Z][A-Z0-9]{2}", kind):
+        elif not _SEGMENT_NAME.fullmatch(kind):
             builder.skipped.add("lines", "not an HL7 segment; a long line may have been wrapped")
     yield order
 
@@ -138,18 +147,40 @@ def _add_result(result: _Segment, order: _Order, builder: Builder, dates: DateRe
         builder.add_printed(test, time, text, unit, result.text(7), numbers=numbers, standing=standing)
 
 
-def read_hl7(source: Source, builder: Builder, roster: Roster) -> None:
+def _read(segments: Iterable[_Segment], builder: Builder, roster: Roster) -> None:
     dates, numbers = DateReader(builder.options.date_order), NumberReader(builder.options.decimal)
-    orders = []
-    for order in _orders(source, builder, roster):
-        orders += [order] if order.results else []
+    orders = [order for order in _orders(segments, builder, roster) if order.results]
+    for order in orders:
         for result in order.results:
             numbers.see(result.text(5))
-        if len(orders) > limits.RESULTS:
-            raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
     for order in orders:
         if not order.patient and len(roster.ids) > 1:
             builder.skipped.add("OBX", "names no patient, in a file of several", len(order.results))
             continue
         for result in order.results:
             _add_result(result, order, builder, dates, numbers)
+
+
+def _shelve(segments: Iterable[_Segment], sorter: Sorter) -> None:
+    owners, header = [EVERYONE], None
+    for segment in segments:
+        kind = segment.fields[0]
+        if kind == "MSH":
+            owners, header = [EVERYONE], segment
+        elif kind == "PID":
+            owners, header = _ids(segment), None
+            if owners[0]:
+                sorter.admits(owners[0])
+        if kind in _READ or not _SEGMENT_NAME.fullmatch(kind):
+            if header:  # it ends the last patient's message, and matters only where no PID follows
+                sorter.shelf.put(EVERYONE, header)
+                header = None
+            for owner in owners:
+                sorter.shelf.put(owner, segment)
+    sorter.read_one = lambda patient, *into: _read(sorter.shelf.rows(patient), *into)
+
+
+def read_hl7(source: Source, builder: Builder, roster: Roster) -> None:
+    if isinstance(roster, Sorter):
+        return _shelve(_segments(source), roster)
+    return _read(_segments(source), builder, roster)

@@ -1,4 +1,4 @@
-"""How much a record may hold. Each limit is far above real use; past it the input is refused."""
+"""How much a record or a case may hold. Each limit is far above real use; past it the input is refused."""
 
 MEGABYTE = 1_000_000
 DOCUMENT_BYTES = 50 * MEGABYTE  # what is held whole, once decompressed: an upload, a JSON document
@@ -14,4 +14,5 @@ CELL_CHARACTERS = 500  # no date, number or name is longer, so the rest of a cel
 NESTING = 50
 JSON_CONTAINERS = 1_500_000  # objects and lists: a few bytes each in the file, a hundred in memory
 JSON_VALUES = 5_000_000
+CASE_ITEMS = 20_000  # findings or options in one list of a case
 TABLES = 2_000  # heading rows in one file

@@ -42,7 +42,7 @@ class _Input(NamedTuple):
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     try:
         yield
     except RecordError as error:
@@ -63,9 +63,7 @@ def _read_json(source: Source, builder: Builder, roster: Roster) -> None:
     if not first or not all(isinstance(document, dict) for document in again()):
         raise RecordError("the JSON holds no record; give a record, FHIR resources, or a list of rows")
     if is_authors_patient(first):
-        for document in again():
-            read_authors(document, builder, roster)
-        return None
+        return read_authors(again(), builder, roster)
     if not any(isinstance(value, dict | list) for value in first.values()):
         headings = list(dict.fromkeys(chain.from_iterable(again())))
         return read_table([object_grid(again(), headings)], builder, roster)
@@ -96,11 +94,11 @@ def _read_file(source: Source, builder: Builder, roster: Roster) -> None:
 
 def _export_documents(files: list[Source]) -> Iterator[Any]:
     for file in files:
-        with _naming(file.name):
+        with naming(file.name):
             yield from documents(file)
 
 
-def _read(content: Source | Path | list[Source], builder: Builder, roster: Roster) -> None:
+def read_content(content: Source | Path | list[Source], builder: Builder, roster: Roster) -> None:
     if isinstance(content, Path):
         read_mimic(content, builder, roster)
     elif isinstance(content, list):
@@ -114,7 +112,7 @@ def _patients_first(file: Path) -> tuple[bool, str]:
     return "patient" not in file.name.casefold(), file.name
 
 
-def _input(source: PathLike) -> _Input:
+def open_input(source: PathLike) -> _Input:
     if not isinstance(source, str | os.PathLike):
         raise RecordError(f"expected a path, not a {type(source).__name__}; for content, use parse_record or as_record")
     try:
@@ -146,7 +144,7 @@ def _is_bulk_file(item: _Input) -> bool:
     source = item.content
     if not isinstance(source, Source):
         return False
-    with _naming(item.name):
+    with naming(item.name):
         return b'"resourceType"' in source.head and (".ndjson" in source.name.casefold() or is_json_lines(source))
 
 
@@ -159,13 +157,13 @@ def _with_bulk_files_joined(inputs: list[_Input]) -> list[_Input]:
     return [_Input("the FHIR export", files), *(item for item in inputs if item not in bulk)]
 
 
-def _record(inputs: list[_Input], options: Options) -> Record:
+def read_inputs(inputs: list[_Input], options: Options) -> Record:
     builder = Builder(options)
     patients: set[str] = set()
     for number, (name, content) in enumerate(inputs, 1):
         roster, before = Roster(options.patient), builder.count
-        with _naming(name):
-            _read(content, builder, roster)
+        with naming(name):
+            read_content(content, builder, roster)
         patients.update([] if options.patient else roster.ids)
         if options.patient and not roster.ids:
             builder.skipped.remark(f"source {number}", "names no patient, so all of it is taken as the chosen one's")
@@ -173,11 +171,11 @@ def _record(inputs: list[_Input], options: Options) -> Record:
             builder.skipped.remark(f"source {number}", "holds no results")
     if len(patients) > 1:
         builder.skipped.remark("sources", "they carry different patient ids, and are read as one person")
-    with _naming(", ".join(item.name for item in inputs)):
+    with naming(", ".join(item.name for item in inputs)):
         return builder.build()
 
 
-def _options(
+def checked_options(
     patient: str | int | None, date_order: str | None, units: Mapping[str, str] | None, decimal: str | None
 ) -> Options:
     return Options(None if patient is None else str(patient).strip() or None, date_order, decimal, units or {})
@@ -196,8 +194,8 @@ def load_record(
     `patient` chooses among several. `date_order` (`dmy`, `mdy`) and `decimal` (`point`, `comma`) settle what a file
     leaves open. `units` maps a test's name to its unit, for rows whose own is missing, unknown or impossible.
     """
-    inputs = _with_bulk_files_joined([_input(path) for path in (source, *more_sources)])
-    return _record(inputs, _options(patient, date_order, units, decimal))
+    inputs = _with_bulk_files_joined([open_input(path) for path in (source, *more_sources)])
+    return read_inputs(inputs, checked_options(patient, date_order, units, decimal))
 
 
 def parse_record(
@@ -212,15 +210,17 @@ def parse_record(
     """Like `load_record`, for the bytes of one uploaded file. `name` is how errors refer to it."""
     if not isinstance(content, bytes | bytearray):
         raise RecordError(f"expected a file's bytes, not a {type(content).__name__}; encode text as UTF-8 first")
-    return _record([_Input(name, Source.from_bytes(content, name))], _options(patient, date_order, units, decimal))
+    return read_inputs(
+        [_Input(name, Source.from_bytes(content, name))], checked_options(patient, date_order, units, decimal)
+    )
 
 
 def list_patients(source: PathLike) -> list[str]:
     """The ids that `patient` can take. Empty if the source names nobody."""
-    name, content = _input(source)
+    name, content = open_input(source)
     roster = Roster(None, only_listing=True)
-    with _naming(name):
+    with naming(name):
         if isinstance(content, Path):
             return mimic_patients(content)
-        _read(content, Builder(), roster)
+        read_content(content, Builder(), roster)
     return list(roster.ids)

@@ -19,7 +19,7 @@ from cotc_graph_agent.records.builder import QUALITATIVE, Builder
 from cotc_graph_agent.records.dates import plain_date
 from cotc_graph_agent.records.model import Record
 from cotc_graph_agent.records.names import Test, is_blood_pressure
-from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.people import Roster, Sorter
 from cotc_graph_agent.records.series import Reading
 from cotc_graph_agent.records.source import Source
 from cotc_graph_agent.records.values import POINT_NUMBERS, LabRange, NumberReader, censoring, is_missing
@@ -99,6 +99,11 @@ class _Table:
             query = f"select * from rows where {self._columns[0]} = ? order by rowid"
             return self._index.execute(query, (key,)).fetchall()
 
+    def indexed_keys(self) -> set[str]:
+        with self._lock:
+            self._scanned = True
+            return {key for (key,) in self._index.execute(f"select distinct {self._columns[0]} from rows") if key}
+
     @cached_property
     def by_key(self) -> dict[str, Row]:
         """For the two small tables."""
@@ -172,10 +177,24 @@ def mimic_patients(folder: Path) -> list[str]:
     return sorted({row[0] for row in _table(folder, "labevents").rows() if row[0]})
 
 
+def _sort(folder: Path, sorter: Sorter) -> None:
+    """The tables have indexes of their own. A damaged one is refused here, and not once for each patient."""
+    _table(folder, "d_labitems").by_key  # noqa: B018
+    if _find(folder, "omr"):
+        _table(folder, "omr").indexed_keys()
+    listed = _table(folder, "patients").by_key if _find(folder, "patients") else {}
+    sorter.ids = dict.fromkeys(sorted({*filter(None, listed), *_table(folder, "labevents").indexed_keys()}))
+    sorter.read_one = lambda _, *into: read_mimic(folder, *into)
+
+
 def read_mimic(folder: Path, builder: Builder, roster: Roster) -> None:
+    if isinstance(roster, Sorter):
+        _sort(folder, roster)
+        return
     patient = roster.chosen
     labs = _table(folder, "labevents").rows_of(patient) if patient else []
-    roster.ids = dict.fromkeys([patient] if patient and labs else mimic_patients(folder))
+    is_known = labs or (patient and _find(folder, "patients") and patient in _table(folder, "patients").by_key)
+    roster.ids = dict.fromkeys([patient] if patient and is_known else mimic_patients(folder))
     roster.check()
     if not patient:
         patient = next(iter(roster.ids), "")

@@ -1,15 +1,21 @@
 """Whose record it is: choosing one patient among several, and their age and sex."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records.vocabulary import meaning
 
+if TYPE_CHECKING:
+    from cotc_graph_agent.records.builder import Builder
+    from cotc_graph_agent.records.shelf import Shelf
+
 DAYS_A_YEAR = 365.25
 OLDEST = 130
 _AGE_TOLERANCE = 2  # years: stated ages are rounded, and may be a birthday behind
+_ROWS_TO_COUNT_BY = 10_000  # once a source is sure to be refused, its patients are counted no further
 _ONE_PERSON = "give one person's results, or add a patient id column and pass --patient ID"
 
 
@@ -20,9 +26,14 @@ class Roster:
         self.chosen = chosen
         self.only_listing = only_listing
         self.ids: dict[str, None] = {}
+        self._rows_in_vain = 0
 
     def admits(self, patient: str) -> bool:
         self.ids.setdefault(patient)
+        if not self.chosen and not self.only_listing and len(self.ids) > 1:
+            self._rows_in_vain += 1
+            if self._rows_in_vain > _ROWS_TO_COUNT_BY:
+                self.check()
         return not self.only_listing and patient == (self.chosen or next(iter(self.ids)))
 
     def check(self) -> None:
@@ -30,7 +41,22 @@ class Roster:
         if self.chosen and self.ids and self.chosen not in self.ids:
             raise RecordError(f"it has no patient {self.chosen}; pass --patient with one of its ids ({some})")
         if not self.chosen and not self.only_listing and len(self.ids) > 1:
-            raise RecordError(f"it holds {len(self.ids)} patients ({some}); choose one with --patient ID")
+            count = "at least " * (self._rows_in_vain > _ROWS_TO_COUNT_BY) + str(len(self.ids))
+            raise RecordError(
+                f"it holds {count} patients ({some}); choose one with --patient ID, or screen all with `cotc batch`"
+            )
+
+
+class Sorter(Roster):
+    """Admits nobody. A reader shelves each row under its patient, and leaves `read_one` to read one patient's back.
+
+    What the reader tells its builder meanwhile is about the whole source, and goes into every patient's record.
+    """
+
+    def __init__(self, shelf: "Shelf") -> None:
+        super().__init__(None, only_listing=True)
+        self.shelf = shelf
+        self.read_one: Callable[[str, Builder, Roster], None] | None = None
 
 
 @dataclass

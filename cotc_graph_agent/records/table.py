@@ -3,12 +3,13 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from datetime import datetime
 from itertools import islice, pairwise
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import NO_DATE, Builder
+from cotc_graph_agent.records.builder import NO_DATE, Builder, check_results
 from cotc_graph_agent.records.dates import DateReader, clock, is_date
 from cotc_graph_agent.records.grid import Grid, Row
 from cotc_graph_agent.records.layout import (
@@ -22,8 +23,9 @@ from cotc_graph_agent.records.layout import (
     role_of,
 )
 from cotc_graph_agent.records.names import LOINC, Test, split_unit
-from cotc_graph_agent.records.people import Roster
+from cotc_graph_agent.records.people import Roster, Sorter
 from cotc_graph_agent.records.series import Standing
+from cotc_graph_agent.records.shelf import EVERYONE
 from cotc_graph_agent.records.units import is_unit, spelling
 from cotc_graph_agent.records.values import LabRange, NumberReader, censoring, is_missing
 from cotc_graph_agent.records.vocabulary import meaning, specimen_in, specimen_of_group
@@ -31,6 +33,8 @@ from cotc_graph_agent.records.vocabulary import meaning, specimen_in, specimen_o
 _LOOKAHEAD = 60  # rows that show what a column holds
 _LONGEST_PREAMBLE = 100
 _ROWS_NAMED = 20
+_NO_PATIENT = "no patient id, in a table of several patients"
+_DIGIT = re.compile(r"\d")
 _DETAILS = ("patient", "name", "sex", "age", "birth", "date", "specimen")
 _STANDINGS = {"corrected": Standing.CORRECTED, "preliminary": Standing.PRELIMINARY}
 Entry = dict[str, str]  # one result's cells, by role
@@ -81,6 +85,7 @@ class _Scan:
         self.heading_rows = 0
         self.width = 0
         self.is_ragged = False
+        self.has_counted = False
 
     def run(self) -> bool:
         for row, ahead in _with_lookahead(self.grid.rows):
@@ -90,7 +95,32 @@ class _Scan:
                 self.previous = row.cells
             if self.layout is None and self.number > _LONGEST_PREAMBLE:
                 break
+            if self.layout and not self.has_counted and len(self.table.kept) > limits.RESULTS // 50:
+                self.has_counted = True
+                self._refuse_if_too_long(self.layout)
         return self.layout is not None
+
+    def _refuse_if_too_long(self, layout: Layout) -> None:
+        """Counts the person's numbers down to the table's end, which is many times quicker than reading them."""
+        patient, count = self.table.kept[-1].get("patient"), len(self.table.kept)
+        date, width = layout.roles.get("date"), len(layout.headings)
+        if not layout.patient_columns and self.above.get("patient") != patient:
+            return
+        for cells in islice(self.grid.skim(), self.number, None):
+            if not any(cells):
+                continue
+            cells += [""] * (width - len(cells))
+            numbers = sum([cells[column].lstrip("<> ")[:1].isdigit() for column in layout.results])
+            if date is None:
+                is_result_row = bool(numbers) and not role_of(cells[0])
+            else:
+                is_result_row = bool(_DIGIT.search(cells[date])) if numbers else is_date(cells[date])
+            if not is_result_row or cells[0].endswith(":"):
+                if cells != layout.headings:
+                    return  # perhaps another table, or another patient's details
+            elif not layout.patient_columns or " ".join([cells[c] for c in layout.patient_columns]) == patient:
+                count += numbers
+                check_results(count)
 
     def _take(self, row: Row, ahead: Iterable[Row]) -> None:
         cells, layout = row.cells, self.layout
@@ -217,7 +247,8 @@ class _Table:
         self.dates = DateReader(builder.options.date_order)
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
         self.numbers = NumberReader(builder.options.decimal, point_is_usual=separator != ";")
-        self._kept: list[Entry] = []
+        self.kept: list[Entry] = []
+        self._damaged_without_patient = 0
         self._rows_skipped = 0
         self._ages: list[tuple[float, datetime | None]] = []
 
@@ -228,14 +259,36 @@ class _Table:
             self.numbers.see(entry.get(role, ""), is_range=role == "range")
         if meaning("values", entry.get("patient", "")) == "summary" and not is_date(entry.get("date", "")):
             self.builder.skip_item("rows", "a summary of other rows")
+        elif isinstance(self.roster, Sorter):
+            self._shelve(entry, self.roster)
         elif "patient" not in entry or self.roster.admits(entry["patient"]):
-            self._kept.append(entry)
-            if len(self._kept) > limits.RESULTS:
-                raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
+            self.kept.append(entry)
+            check_results(len(self.kept))
+
+    def _shelve(self, entry: Entry, sorter: Sorter) -> None:
+        """Rows of nobody are only counted, or each patient would have to read them all."""
+        if "patient" in entry:
+            sorter.admits(entry["patient"])
+            sorter.shelf.put(entry["patient"], entry)
+        elif "damage" not in entry:
+            self.builder.skipped.add("rows", _NO_PATIENT)
+        elif self._damaged_without_patient < _ROWS_NAMED:
+            self._damaged_without_patient += 1
+            sorter.shelf.put(EVERYONE, entry)
+        else:
+            self.builder.skipped.add("later rows", entry["damage"])
+
+    def read_shelved(self, entries: Iterable[Entry], builder: Builder, roster: Roster) -> None:
+        """One patient's rows, under the conventions of the whole file."""
+        table = _Table(builder, roster, "")
+        table.dates, table.numbers = copy(self.dates), self.numbers  # the time zone is each patient's own
+        table.kept = list(islice(entries, limits.RESULTS + 1))
+        check_results(len(table.kept))
+        table.add_all()
 
     def add_all(self) -> None:
         self.roster.check()
-        for entry in [] if self.roster.only_listing else self._kept:
+        for entry in [] if self.roster.only_listing else self.kept:
             self._add(entry)
         if self._ages:  # an age column may give the age at each row or at export; either way the last is nearest
             self.builder.person.ages.append(max(self._ages, key=lambda age: age[1] or datetime.min))
@@ -270,7 +323,7 @@ class _Table:
         if "damage" in entry:
             return self._skip_row(entry, entry["damage"])
         if "patient" not in entry and len(self.roster.ids) > 1:
-            return self.builder.skip_item("rows", "no patient id, in a table of several patients")
+            return self.builder.skip_item("rows", _NO_PATIENT)
         time = self.dates.read(entry.get("date", ""))
         if time and "time" in entry and time.time() == datetime.min.time() and (hour := clock(entry["time"])):
             time += hour
@@ -304,4 +357,7 @@ def read_table(grids: list[Grid], builder: Builder, roster: Roster) -> None:
     for number, is_table in enumerate(found, 1):
         if not is_table:
             builder.skipped.add(f"sheet {number}", "no table of results found")
+    if isinstance(roster, Sorter):
+        shelf = roster.shelf
+        roster.read_one = lambda patient, *into: table.read_shelved(shelf.rows(patient), *into)
     table.add_all()
