@@ -1,13 +1,15 @@
 """The review sheet: a CSV of edges, with a column for each rater's verdict."""
 
 import csv
-import io
+import re
 from pathlib import Path
 
 from cotc_graph_agent.errors import InputError
+from cotc_graph_agent.knowledge.files import read_table
 
 Row = dict[str, str]
 VERSION = "1"
+ROWS = 100_000
 COLUMNS = ("disease", "finding", "percent", "label", "basis", "rules", "sheet_version")
 RATER, ADJUDICATION = "rater:", "adjudication"
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -36,21 +38,19 @@ def write_sheet(path: Path, rows: list[Row], raters: list[str]) -> None:
 
 def read_sheet(path: Path) -> list[Row]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        table = [row for row in csv.reader(io.StringIO(text), delimiter=separator, strict=True) if any(row)]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(
-            f"cannot read {path} ({getattr(error, 'strerror', None) or 'not UTF-8 CSV'}); check the file"
-        ) from None
-    header = [name.strip().lower() for name in table[0]] if table else []
-    if not {"disease", "finding", "percent"} <= set(header):
-        raise InputError(f"{path} is not a review sheet; make one with `cotc kb propose` or `cotc kb review sample`")
-    rows = [
-        dict.fromkeys(header, "")
-        | {name: cell.strip().removeprefix("'") for name, cell in zip(header, row, strict=False)}
-        for row in table[1:]
-    ]
-    if any(row.get("sheet_version", "") not in ("", VERSION) for row in rows):
-        raise InputError(f"{path} is from a newer release; upgrade to read it")
+        _, table = read_table(path, ("disease", "finding", "percent"))
+    except InputError as error:
+        raise InputError(f"{error}. `cotc kb propose` and `cotc kb review sample` each make a review sheet") from None
+    rows: list[Row] = []
+    for line, row in table:
+        if not row["disease"] or not row["finding"]:
+            raise InputError(f"{path.name}:{line}: a row needs a disease and a finding; mend it")
+        if not re.fullmatch(rf"(?:'?{VERSION}(?:[.,]0+)?)?", row.get("sheet_version", "")):
+            raise InputError(f"{path.name}:{line}: the row is shifted, or from a newer release; mend it, or upgrade")
+        if len(rows) == ROWS:
+            raise InputError(f"{path.name} has over {ROWS:,} rows; split it")
+        rows.append({name: cell.removeprefix("'") for name, cell in row.items() if name})
+        rows[-1]["percent"] = (
+            rows[-1]["percent"].replace(",", ".").removesuffix("%").strip()
+        )  # as a spreadsheet saves it
     return rows

@@ -1,45 +1,17 @@
 """Knowledge bases in other formats: a CSV of edges, and the JSON of the paper's authors."""
 
-import csv
-import io
 import json
 import math
 from pathlib import Path
 
 from cotc_graph_agent.errors import KnowledgeError
+from cotc_graph_agent.knowledge.files import read_table, read_text
 from cotc_graph_agent.knowledge.schema import Disease, Edge, Finding, Source
 
 _COLUMNS = ("disease", "finding", "frequency", "phi", "prevalence", "question")
 _LIMITS = {"frequency": (0, 1), "phi": (0.5, 1), "prevalence": (1e-300, math.inf)}
+_JSON_CONTAINERS, _JSON_VALUES = 1_500_000, 5_000_000
 _RANGES = {"frequency": "from 0 to 1", "phi": "from 0.5 to 1", "prevalence": "above 0"}
-
-
-def _text(path: Path) -> str:
-    content = path.read_bytes()
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text or not text.strip():
-        raise KnowledgeError(f"{path.name} is empty or not text; give a CSV with the columns disease and finding")
-    return text
-
-
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    """From the header on: spreadsheets may put titles above it, and choose their own separator."""
-    text = _text(path)
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-        except csv.Error as error:
-            if f"disease{separator}" in text[:2000].lower():
-                raise KnowledgeError(f"{path.name}:{reader.line_num}: {error}; mend the quotes") from None
-            continue
-        for start, (_, cells) in enumerate(rows[:20]):
-            if {"disease", "finding"} <= {cell.lower() for cell in cells}:
-                return rows[start:]
-    raise KnowledgeError(f"{path.name} has no header with the columns `disease` and `finding`; add one")
 
 
 def _number(row: dict[str, str], name: str, where: str) -> float | None:
@@ -70,18 +42,16 @@ def _add_listed(source: Source, finding_id: str, where: str, vocabulary: Source)
 
 
 def read_edge_table(path: Path, vocabulary: Source) -> Source:
-    (_, header), *rows = _rows(path)
-    header = [cell.lower() for cell in header]
+    header, rows = read_table(path, ("disease", "finding"))
     source, seen = Source(), set()
     source.notes = [
         f"the column {name!r} is not one of {', '.join(_COLUMNS)}" for name in header if name and name not in _COLUMNS
     ]
     rates: dict[str, float] = {}
-    for line, cells in rows:
-        where, row = f"{path.name}:{line}", dict(zip(header, cells, strict=False))
-        name, finding_id = row.get("disease"), row.get("finding")
-        if not name or not finding_id or any(cells[len(header) :]):
-            raise KnowledgeError(f"{where}: a row needs a disease and a finding, within {len(header)} cells; mend it")
+    for line, row in rows:
+        where, name, finding_id = f"{path.name}:{line}", row["disease"], row["finding"]
+        if not name or not finding_id:
+            raise KnowledgeError(f"{where}: a row needs a disease and a finding; mend it")
         if (name, finding_id) in seen:
             raise KnowledgeError(f"{where}: {name} and {finding_id} are joined twice; keep one row")
         seen.add((name, finding_id))
@@ -103,9 +73,11 @@ def read_edge_table(path: Path, vocabulary: Source) -> Source:
 
 def read_authors_json(path: Path, vocabulary: Source) -> Source:
     """Their symptom ids differ from disease to disease, so a symptom's name is its id."""
-    source = Source()
+    source, text = Source(), read_text(path)
+    if text.count("{") + text.count("[") > _JSON_CONTAINERS or text.count(",") > _JSON_VALUES:
+        raise KnowledgeError(f"{path.name} has millions of parts; give a part of it")
     try:
-        for place, entry in enumerate(json.loads(_text(path))["疾病库"], 1):
+        for place, entry in enumerate(json.loads(text)["疾病库"], 1):
             where = f"{path.name}:{place}"
             disease = Disease(str(entry["疾病ID"]), str(entry["疾病名称"]), provenance=path.name, row=where)
             disease.about = str(entry.get("疾病解释", ""))
@@ -114,7 +86,7 @@ def read_authors_json(path: Path, vocabulary: Source) -> Source:
                 disease.edges.append(Edge(name, None, path.name, place, cardinal=bool(specific)))
             if source.diseases.setdefault(disease.id, disease) is not disease:
                 source.notes.append(f"entry {place} repeats the id {disease.id}")
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise KnowledgeError(
             f"{path.name} is not a whole COTCAgent knowledge base ({error}); it needs a 疾病库 list"
         ) from None

@@ -8,6 +8,7 @@ from cotc_graph_agent.errors import KnowledgeError
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.knowledge.cache import Arrays, cached, content_hash
 from cotc_graph_agent.knowledge.compile import compile_source
+from cotc_graph_agent.knowledge.files import check_size
 from cotc_graph_agent.knowledge.hpo import add_rare_layer, hpo_files
 from cotc_graph_agent.knowledge.importers import read_authors_json, read_edge_table
 from cotc_graph_agent.knowledge.schema import Source
@@ -85,6 +86,8 @@ def load_kb(
     files += [file for path in overlays for file in kb_files(path)]
     name = source.name if isinstance(source, Path) else source
     try:
+        for file in (file for path in (source, *overlays) if isinstance(path, Path) for file in kb_files(path)):
+            check_size(file, file.stat().st_size)  # before all of it is hashed
         sha256 = content_hash(files, name)
     except OSError as error:
         raise KnowledgeError(f"cannot read {error.filename}: {error.strerror}; check its permissions") from None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cotc_graph_agent.errors import KnowledgeError
+from cotc_graph_agent.knowledge.files import lines_of, read_bytes
 
 _HEADER = re.compile(r"\[([^\[\]\s]+)\]")
 _FIELD = re.compile(r"([a-z][a-z0-9_]*):(.*)")
@@ -83,7 +84,7 @@ class Stanza:
 def parse_stanzas(text: str, file: str) -> list[Stanza]:
     stanzas: list[Stanza] = []
     open_field: list[tuple[int, str]] | None = None
-    for number, raw in enumerate(text.splitlines(), 1):
+    for number, raw in enumerate(lines_of(text, file), 1):
         line = raw.strip()
         if not line or line.startswith("#"):
             continue
@@ -104,9 +105,7 @@ def parse_stanzas(text: str, file: str) -> list[Stanza]:
 def read_stanzas(path: Path, name: str | None = None) -> list[Stanza]:
     """`name` is how errors and the audit trail refer to the file."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise KnowledgeError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise KnowledgeError(f"cannot read {path}: {error.strerror}; check the path") from None
     return parse_stanzas(text, name or path.name)

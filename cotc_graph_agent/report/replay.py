@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from cotc_graph_agent.graph.nodes import run_sandbox
 from cotc_graph_agent.graph.result import RESULT_VERSION
 from cotc_graph_agent.graph.state import Evidence, Skip, State, Turn
 from cotc_graph_agent.graph.summary import Result
-from cotc_graph_agent.records import Record
+from cotc_graph_agent.records import Record, limits
+from cotc_graph_agent.records.documents import check_nesting, json_values
+from cotc_graph_agent.records.source import Source
 
 COMPARED = ("urgency", "ranking", "also", "known", "alerts", "tests", "findings", "trends")
 
@@ -51,12 +54,17 @@ class _Saved(Facts):
 def read_result(path: Path) -> Result:
     remedy = "give what `cotc rank --json` or `cotc consult --json` printed, or one line of a batch's results"
     try:
-        content = path.read_bytes()
-        saved = json.loads(content)
+        source = Source.from_path(path, limits.DOCUMENT_BYTES) if path.is_file() else Source.from_pipe(path)
+        saved, *more = [*islice(json_values(source.text()), 2)] or [None]
+        check_nesting(saved)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path} is not one JSON object; {remedy}") from None
+    except InputError as error:
+        raise InputError(
+            f"{path} is not one JSON object of a result ({str(error).partition(';')[0]}); {remedy}"
+        ) from None
+    if more:
+        raise InputError(f"{path} is not one JSON object; {remedy}")
     if not isinstance(saved, dict) or not saved.keys() >= {"version", *COMPARED, "as_of", "age", "sex", "options"}:
         raise InputError(f"{path} is not a whole result; {remedy}")
     if saved["version"] != RESULT_VERSION:
