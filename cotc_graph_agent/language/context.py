@@ -229,6 +229,10 @@ class Context:
             self._mark(range(self._segment(place, sentence).start, place), DENIED)
         elif term in ("not", "denies"):
             self._mark(self._negation_scope(place, sentence), DENIED)
+        elif token.word == "nothing":  # "nothing is swollen", but not "nothing helps the pain"
+            rest = range(place + 1, self._segment(place, sentence).stop)
+            first = next((self.tokens[p].term for p in rest if self.tokens[p].term not in self.words.small), "")
+            self._mark(rest if first in grammar["needing_site"] else range(0), DENIED)
         elif term in grammar["negates_before"]:
             self._mark(range(place + 1, self._segment(place, sentence).stop), DENIED)
         elif term in grammar["doubts"]:

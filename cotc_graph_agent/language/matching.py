@@ -19,6 +19,7 @@ class Match:
     places: tuple[int, ...]  # sorted token numbers
     cost: float
     strained: bool  # it reaches across a conjunction or a "not", so it may only pick up leftover words
+    negated: int = 0  # its word that has a "non" of its own, as in "nontender"
     head: int = -1  # the token whose context decides its status
 
     @property
@@ -72,6 +73,8 @@ class Matcher:
             others = self.words.sites | self.grammar["persons"]  # "the belly is swollen and very tender"
             if others.isdisjoint(later) and not any(t.term in others for t in tokens[places[-1] + 1 : places[-1] + 2]):
                 return True
+        if self._opens_a_clause(range(first + 1, places[-1])):
+            return False
         if first and tokens[first - 1].word in ("a", "an") and later[:1] == [","] and len(later) <= 2:
             stacked = tokens[first].word.endswith(("ing", "ed")) and self.words.weightless.isdisjoint(later[1:])
             if stacked:  # "a bulging, red eardrum"
@@ -89,6 +92,15 @@ class Matcher:
         crowded = sum(any(p not in places and self.tokens[p].term != "not" for p in self._content[s]) for s in segments)
         between = set(range(min(segments), max(segments))) - segments
         return crowded <= 1 and all(len(self._content[segment]) <= 1 for segment in between)
+
+    def _opens_a_clause(self, between: range) -> bool:
+        """ "No fever, and my legs are strong" holds no strong fever."""
+        words = [self.tokens[place].word for place in between]
+        after = words[words.index("and") + 1 :] if "and" in words else []
+        subject = after[:1] in (["i"], ["he"], ["she"])
+        return subject or (
+            after[:1] in (["my"], ["his"], ["her"]) and not {"is", "are", "was", "were"}.isdisjoint(after)
+        )
 
     def _own_negation_fits(self, phrase: Phrase, places: list[int]) -> bool:
         """A phrase's own "no" must sit on its word: "no appetite", but not "no appetite change"."""
@@ -188,7 +200,8 @@ class Matcher:
             return None
         if crosses and (phrase.role == ONTOLOGY or phrase.linked or not self._shares_words(places)):
             return None
-        return Match(phrase, tuple(places), cost, crosses or negated)
+        own = next((p for p in places if p and self.tokens[p - 1].word == "non" and p - 1 not in places), 0)
+        return Match(phrase, tuple(places), cost, crosses or negated, own)
 
     def candidates(self) -> Iterator[Match]:
         for anchor, token in enumerate(self.tokens):
@@ -229,7 +242,7 @@ def choose(matches: Iterable[Match], used: set[int]) -> list[list[Match]]:
         elif fresh := [place for place in match.places if place not in used]:
             if match.phrase.role == ONTOLOGY and len(fresh) == 1 < len(match.places):
                 continue  # one of ours already says nearly all of it
-            match.head = fresh[-1] if match.strained else match.places[0]
+            match.head = match.negated or (fresh[-1] if match.strained else match.places[0])
             groups[match.places] = [match]
             used.update(match.places)
     return list(groups.values())

@@ -104,9 +104,14 @@ def _usual_other(analyte: Analyte) -> list[str]:
     return [unit for unit, conversion in analyte.units.items() if conversion != (1, 0)][:1]
 
 
+def _is_pressure(match: re.Match[str], text: str) -> bool:
+    nearby = text[max(match.start() - 200, 0) : match.start()].lower()
+    return bool(match[1] or match[4] or (" over " in match[0] and "blood pressure" in nearby))
+
+
 def measurements(text: str) -> Iterator[Measurement]:
     analytes, words = load_analytes(), split_words(text)
-    pressures = [m for m in _PRESSURE.finditer(text) if (m[1] or m[4]) and 300 > int(m[2]) > int(m[3]) >= 20]
+    pressures = [m for m in _PRESSURE.finditer(text) if _is_pressure(m, text) and 300 > int(m[2]) > int(m[3]) >= 20]
     for match in pressures:
         for key, group in (("systolic_bp", 2), ("diastolic_bp", 3)):
             yield Measurement(analytes[key], (float(match[group]),), match.start(1 if match[1] else 2), match.end())

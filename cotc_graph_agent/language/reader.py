@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 _PAIN = "HP:0012531"
-_CHILDHOOD = 8  # years
+_CHILDHOOD, _ADULTHOOD = 8, 18  # years
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Reader:
         add_duration(passage)
         reading.mentions += filter(None, [_siteless_pain(passage), sick_contact(passage)])
         read_leftovers(passage, self.embeddings, self.ask_model)
-        reading.mentions = [m for m in reading.mentions if not _too_young(self.kb, m.finding, reading.age)]
+        reading.mentions = [m for m in reading.mentions if not _someone_elses(self.kb, m.finding, reading.age)]
         reading.mentions = _reconciled(self.kb, sorted(reading.mentions, key=lambda mention: mention.start))
         return reading
 
@@ -87,7 +87,7 @@ def _siteless_in_pregnancy(passage: Passage) -> Iterator[Mention | None]:
     """ "I am pregnant and bleeding" needs no site."""
     kb, meanings = passage.kb, lexicon().lists["in_pregnancy"]
     present = (*passage.topics, *(m.finding for m in passage.reading.mentions if m.status == "present"))
-    if not any(kb.find("pregnant") in kb.lineage(finding) for finding in present):
+    if all({kb.find("pregnant"), kb.find("postpartum")}.isdisjoint(kb.lineage(finding)) for finding in present):
         return
     named = {word: kb.find(key) for key in meanings.fields for word in meanings.phrases(key)}
     for place, token in enumerate(passage.tokens):
@@ -159,11 +159,12 @@ def _add_qualifiers(passage: Passage, spent: set[int]) -> None:
         passage.used.update(qualifier.places)
 
 
-def _too_young(kb: KnowledgeBase, finding: int, age: float | None) -> bool:
-    """In a small child's story, the pregnancy is the mother's."""
-    if age is None or age >= _CHILDHOOD:
+def _someone_elses(kb: KnowledgeBase, finding: int, age: float | None) -> bool:
+    """In a small child's story, the pregnancy is the mother's. In an adult's, the colic is the baby's."""
+    if age is None:
         return False
-    return any(member.ages and member.ages[0] >= _CHILDHOOD for member in map(kb.finding, kb.lineage(finding)))
+    bands = (member.ages for member in map(kb.finding, kb.lineage(finding)) if member.ages)
+    return any(age < _CHILDHOOD <= youngest or oldest <= _ADULTHOOD < age for youngest, oldest in bands)
 
 
 def _reconciled(kb: KnowledgeBase, mentions: list[Mention]) -> list[Mention]:
