@@ -39,7 +39,8 @@ _AGES = [
         r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
         _AGE_AND_SEX,
         # "48, on my own." Not a numbered list, a run of numbers, or 37 for a temperature.
-        r"(?:^|(?<=[a-z]\. ))(?P<count>1[6-9]|[2-8]\d)(?=(?:,| and) (?:usually|normally|otherwise|healthy|fit|on|no|never)\b)",
+        r"(?:^|(?<=[a-z]\. ))(?P<count>1[6-9]|[2-8]\d)"
+        r"(?=(?:,| and) (?:usually|normally|otherwise|healthy|fit|on|no|never)\b)",
         rf"(?:^\W{{0,3}}[mf] ?|\b(?:(?:fe)?male|(?:wo)?man|boy|girl)(?:, ?| of | \(| ))"
         rf"(?P<count>\d{{1,3}})\b{_NOT_AN_AGE}",
     )
