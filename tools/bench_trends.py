@@ -1,4 +1,5 @@
-"""Measures slopes (`accuracy`) and the other routines (`toolbox`) on simulated series, and `speed` against GLSAR.
+"""Measures slopes (`accuracy`) and the other routines (`toolbox`) on simulated series, `speed` against GLSAR, and
+`growth` with the number of draws.
 
 A clinically real drift is a true change, over the record, of twice the analyte's reference change value.
 """
@@ -6,9 +7,11 @@ A clinically real drift is a true change, over the record, of twice the analyte'
 import argparse
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 
@@ -147,7 +150,7 @@ def toolbox(runs: int, seed: int) -> None:
         print(f"| `{routine}` | {np.mean(claims[:runs]):.0%} | {np.mean(claims[runs:]):.0%} |", flush=True)
 
 
-def _median_milliseconds(jobs: list[Callable[[], object]], repeats: int = 25) -> list[float]:
+def _milliseconds(jobs: list[Callable[[], object]], repeats: int) -> list[list[float]]:
     """Jobs take turns, so that a busy machine slows them alike."""
     timings: list[list[float]] = [[] for _ in jobs]
     for _ in range(repeats):
@@ -155,7 +158,14 @@ def _median_milliseconds(jobs: list[Callable[[], object]], repeats: int = 25) ->
             start = time.perf_counter()
             job()
             timing.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(timing) for timing in timings]
+    return timings
+
+
+def _analyse(record: Record, question: str = "") -> object:
+    analysis = run_analysis(plan_analysis(question, record)["script"], record)
+    if analysis["flags"]:
+        raise SystemExit(f"the analysis failed: {analysis['skipped']}")
+    return analysis
 
 
 def speed(seed: int) -> None:
@@ -181,23 +191,45 @@ def speed(seed: int) -> None:
         for one in small.series
     ]
 
-    def ours(record: Record) -> object:
-        return run_analysis(plan_analysis("", record)["script"], record)
-
     def glsar() -> object:
         return [GLSAR(values, design, rho=1).iterative_fit().pvalues for values, design in arrays]
 
     tracks = [(make_track(one, one.points[-1].time, small.age, small.sex), 0) for one in small.series]
-    theirs, slopes, whole = _median_milliseconds([glsar, lambda: fit_slopes(tracks), lambda: ours(small)])
-    print(f"30 series of 20 draws: GLSAR's slopes {theirs:.1f} ms")
-    print(f"  these slopes {slopes:.1f} ms ({theirs / slopes:.1f} times as fast)")
-    print(f"  the whole default analysis {whole:.1f} ms ({theirs / whole:.1f} times as fast)")
-    print(f"30 series of 500 draws: {_median_milliseconds([lambda: ours(large)], 5)[0]:.0f} ms")
+    timings = _milliseconds([glsar, lambda: fit_slopes(tracks), lambda: _analyse(small)], 200)
+    # Run it on an idle machine: a busy one interrupts the longer job more often, which flatters the ratio.
+    for name, summary in (("best", map(min, timings)), ("median", map(statistics.median, timings))):
+        theirs, slopes, whole = summary
+        print(f"30 series of 20 draws, {name} of 200: GLSAR's slopes {theirs:.1f} ms")
+        print(f"  these slopes {slopes:.1f} ms ({theirs / slopes:.1f} times as fast)")
+        print(f"  the whole default analysis {whole:.1f} ms ({theirs / whole:.2f} times as fast)")
+    print(f"30 series of 500 draws, best of 9: {min(_milliseconds([lambda: _analyse(large)], 9)[0]):.0f} ms")
+
+
+def _peak_kilobytes(job: Callable[[], object]) -> float:
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1024
+
+
+def growth(seed: int) -> None:
+    """Each series drifts far out of range within five years, so that every rule has work to do."""
+    rng, counts = np.random.default_rng(seed), (20, 200, 2000, 20000)
+    print(f"| Series | Measure | {' | '.join(map(str, counts))} draws | Largest step |\n|{'---|' * 7}")
+    for key, question in (("creatinine", ""), ("hemoglobin", ""), ("potassium", ""), ("potassium", "any jump?")):
+        made = [simulate(rng, load_analytes()[key], SCENARIOS[1], 2 * REAL_DRIFT, count)[0] for count in counts]
+        jobs: list[Callable[[], object]] = [
+            partial(_analyse, Record(age=80, sex="female", series=[series]), question) for series in made
+        ]
+        for unit, row in (("ms", list(map(min, _milliseconds(jobs, 15)))), ("kB", list(map(_peak_kilobytes, jobs)))):
+            cells, step = " | ".join(f"{cell:.1f}" for cell in row), np.divide(row[1:], row[:-1]).max()
+            print(f"| {key}{', with its change point' * bool(question)} | {unit} | {cells} | {step:.1f} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "toolbox", "speed"])
+    parser.add_argument("what", choices=["accuracy", "toolbox", "speed", "growth"])
     parser.add_argument("--runs", type=int, help="series for each cell; default 2000, or 100 for the toolbox")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
@@ -205,5 +237,7 @@ if __name__ == "__main__":
         accuracy(arguments.runs or 2000, arguments.seed)
     elif arguments.what == "toolbox":
         toolbox(arguments.runs or 100, arguments.seed)
+    elif arguments.what == "growth":
+        growth(arguments.seed)
     else:
         speed(arguments.seed)

@@ -10,7 +10,7 @@ from cotc_graph_agent.tsa.context import Context
 from cotc_graph_agent.tsa.report import Report
 from cotc_graph_agent.tsa.results import NotApplicable, Trend
 from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
-from cotc_graph_agent.tsa.script import EVERY_SERIES, reads_results
+from cotc_graph_agent.tsa.script import EVERY_DEFAULT, EVERY_SERIES, reads_results
 from cotc_graph_agent.tsa.toolbox import DEFAULT_ROUTINES, ROUTINES, implementation
 
 BUDGET_SECONDS = 60.0  # no optional routine starts later; each one bounds its own size and iterations
@@ -34,7 +34,7 @@ class Host:
         import numpy as np
 
         call = self._answer if reads_results(script) else self._postpone
-        routines = {name: partial(call, name) for name in ROUTINES}
+        routines = {name: partial(call, [name]) for name in ROUTINES} | {EVERY_DEFAULT: partial(call, DEFAULT_ROUTINES)}
         with np.errstate(all="ignore"):  # results are checked for being finite instead
             failure = None
             try:
@@ -54,19 +54,22 @@ class Host:
             left_out.mark_unstable()
         self.report.extend(left_out)
 
-    def _postpone(self, name: str, series: object) -> None:
+    def _postpone(self, names: list[str], series: object) -> None:
         """A script that reads no result need not wait for one, so its worker is free again at once."""
-        self._postponed.append((name, self._groups(name, series)))
+        self._postponed += [(name, self._groups(name, series)) for name in names]
 
-    def _answer(self, name: str, series: object) -> list[list[Any]]:
+    def _answer(self, names: list[str], series: object) -> list[list[Any]]:
         """Gives the script a copy of each trend's handle, estimand, value and direction, so that it can branch."""
-        groups = self._groups(name, series)
-        self._run_once(name, groups, self.report)
-        return [
-            [group[0], trend["estimand"], trend["value"], trend["direction"]]
-            for group in groups
-            for trend in self._done[name][group]
-        ]
+        rows = []
+        for name in names:
+            groups = self._groups(name, series)
+            self._run_once(name, groups, self.report)
+            rows += [
+                [group[0], trend["estimand"], trend["value"], trend["direction"]]
+                for group in groups
+                for trend in self._done[name][group]
+            ]
+        return rows
 
     def _groups(self, name: str, series: object) -> Sequence[Group]:
         if series == self._handles and not ROUTINES[name].joint:
@@ -81,9 +84,7 @@ class Host:
 
     def _run_once(self, name: str, groups: Sequence[Group], report: Report) -> None:
         routine, done, tracks = ROUTINES[name], self._done[name], self.context.tracks
-        for group in groups:
-            if group in done:
-                continue
+        for group in [group for group in groups if group not in done]:
             before = report.size()
             try:
                 if routine.cues and time.monotonic() > self._deadline:

@@ -119,10 +119,10 @@ def _steps_by_model(question: str, series: dict[str, Series], ask_model: AskMode
 
 def plan_analysis(question: str, record: Record, ask_model: AskModel | None = None) -> Plan:
     """The default routines on every series, and a few more where the question calls for them."""
-    series = handles(record)
+    series = handles(record) if question.strip() else {}
     extra: list[Step] | None = None
     flags: list[str] = []
-    if ask_model and series and question.strip():
+    if ask_model and series:
         extra = _steps_by_model(question, series, ask_model)
         flags += ["planner-fallback"] * (extra is None)
     planner: Literal["rules", "model"] = "rules" if extra is None else "model"
@@ -135,5 +135,5 @@ def plan_analysis(question: str, record: Record, ask_model: AskModel | None = No
         "steps": defaults + extra,
         "planner": planner,
         "flags": flags,
-        "script": write_script(defaults + extra),
+        "script": write_script(extra),
     }

@@ -60,13 +60,14 @@ class Report:
         direction: Direction = "flat",
         qual: Collection[str] = (),
         between: tuple[int, int] = (0, -1),
-        **detail: Any,
+        detail: dict[str, Any] | None = None,
     ) -> None:
         if not math.isfinite(value):
             raise ArithmeticError(f"{estimand} is not finite")
         details: dict[str, Any] = {"n": len(track.values)}
-        for name, item in detail.items():
-            details[name] = item if type(item) in _ALREADY_PLAIN else plain(item)
+        for name, item in detail.items() if detail else ():
+            kind = type(item)
+            details[name] = item if kind in _ALREADY_PLAIN else six_figures(item) if kind is float else plain(item)
         self.trends.append(
             {
                 "series": track.key,

@@ -3,9 +3,10 @@
 import re
 
 from cotc_graph_agent.tsa.results import Step
-from cotc_graph_agent.tsa.toolbox import ROUTINES
+from cotc_graph_agent.tsa.toolbox import DEFAULT_ROUTINES, ROUTINES
 
 EVERY_SERIES = "ALL"
+EVERY_DEFAULT = "default_routines"  # one call for the five, since each call crosses between processes
 _ONLY_CALLS = re.compile(r"(?:\w+\([\w\[\]', ]*\)(?:  # [ -~]*)?\n)*")
 
 
@@ -14,9 +15,8 @@ def reads_results(script: str) -> bool:
     return not _ONLY_CALLS.fullmatch(script)
 
 
-def write_script(steps: list[Step]) -> str:
-    lines = []
-    for step in steps:
-        series = EVERY_SERIES if step["series"] == [EVERY_SERIES] else repr(step["series"])
-        lines.append(f"{step['routine']}({series})  # {ROUTINES[step['routine']].about}")
-    return "\n".join(lines) + "\n"
+def write_script(extra: list[Step]) -> str:
+    """The default routines on every series, then these steps."""
+    lines = [f"{EVERY_DEFAULT}({EVERY_SERIES})  # {', '.join(DEFAULT_ROUTINES)}\n"]
+    lines += [f"{step['routine']}({step['series']!r})  # {ROUTINES[step['routine']].about}\n" for step in extra]
+    return "".join(lines)

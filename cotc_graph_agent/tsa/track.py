@@ -76,10 +76,10 @@ class Track:
 
     def beyond(self, index: int, side: Side, limits: Range | None = None) -> bool | None:
         """Whether a point lies outside that limit; None when censoring hides it."""
-        limit = (limits or self.ranges[index])[side == "high"]
-        excess = SIGNS[side] * (self.values[index] - limit)
+        low, high = limits or self.ranges[index]
+        excess = self.values[index] - high if side == "high" else low - self.values[index]
         mark = self.censored[index]
-        if mark is None or math.isinf(limit):
+        if mark is None or math.isinf(excess):
             return excess > 0
         if (mark == ">") == (side == "high"):
             return True if excess >= 0 else None

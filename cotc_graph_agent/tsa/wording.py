@@ -5,7 +5,7 @@ import math
 from cotc_graph_agent.tsa.track import YEAR, Track
 
 _GRADES = ("none", "mild", "moderate", "severe", "extreme")
-_PERIODS = ((YEAR, "year", 2, 1), (YEAR / 12, "month", 2, 0), (1, "day", 2, 0), (1 / 24, "hour", 1, 0))
+_PERIODS = ((YEAR, "year", 2, ".1f"), (YEAR / 12, "month", 2, ".0f"), (1, "day", 2, ".0f"), (1 / 24, "hour", 1, ".0f"))
 _FORMATS = {figures: (10.0**figures, f".{figures}g") for figures in range(1, 7)}
 SIDE_WORDS = {"high": "above", "low": "below"}
 
@@ -41,10 +41,10 @@ def dated(track: Track, index: int = -1) -> str:
 
 
 def duration(days: float) -> str:
-    for size, name, least, decimals in _PERIODS:
+    for size, name, least, form in _PERIODS:
         if days >= least * size:
-            count = round(days / size, decimals)
-            return f"{count:g} {name}{'' if count == 1 else 's'}"
+            count = f"{days / size:{form}}".removesuffix(".0")
+            return f"{count} {name}" if count == "1" else f"{count} {name}s"
     return "under an hour"
 
 

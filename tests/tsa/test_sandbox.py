@@ -1,9 +1,13 @@
 import json
 import multiprocessing
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +15,9 @@ import pytest
 
 from cotc_graph_agent.records.model import Record
 from cotc_graph_agent.tsa import host, run_analysis
-from cotc_graph_agent.tsa.sandbox import ScriptError, run_script
+from cotc_graph_agent.tsa.estimators.libraries import quietly
+from cotc_graph_agent.tsa.predicates import drift
+from cotc_graph_agent.tsa.sandbox import MOST_IDLE_WORKERS, ScriptError, close_idle_workers, run_script
 
 
 @pytest.fixture
@@ -88,6 +94,16 @@ def test_a_failed_script_downgrades_but_misses_no_emergency(analyse, series, kid
     assert bad.critical == good.critical != []
 
 
+def test_a_routine_that_fails_halfway_leaves_no_result(analyse, series, kidney, monkeypatch):
+    def fail(*_):
+        raise ArithmeticError
+
+    monkeypatch.setattr(drift, "_forecast", fail)  # after the slope is reported
+    result = analyse(series("sodium", [0, 200, 400], [140, 141, 140]), kidney)
+    assert result.flags == ["fit-failed"]
+    assert [trend["series"] for trend in result.analysis["trends"] if trend["estimand"] == "slope"] == ["sodium"]
+
+
 def test_optional_routines_stop_when_time_is_up(analyse, kidney, monkeypatch):
     monkeypatch.setattr(host, "BUDGET_SECONDS", -1)
     result = analyse(kidney, script="change_point(ALL)")
@@ -108,23 +124,100 @@ def test_threads_and_processes_agree(kidney):
             assert (good, bad["flags"]) == (expected, ["script-failed"])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_worker_is_left_behind():
-    def workers():
-        found = set()
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            try:
-                name, rest = stat.read_text().rsplit(")", 1)
-            except OSError:
-                continue
-            if "monty" in name and int(rest.split()[1]) == os.getpid():
-                found.add(stat.parent.name)
-        return found
+def test_a_script_inherits_nothing_from_the_one_before():
+    assert run_script("kept = given\nkept", {"given": 7}) == 7
+    for name in ("kept", "given"):
+        with pytest.raises(ScriptError, match="NameError"):
+            run_script(name, {})
 
-    assert len(run_script("count()", {"count": lambda: list(workers())})) == 1
+
+def test_no_script_waits_for_another():
+    everyone = threading.Barrier(100, timeout=60)  # passed only if all are inside the sandbox at once
+
+    def meet(number):
+        return run_script("wait()\nnumber", {"wait": everyone.wait, "number": number})
+
+    with ThreadPoolExecutor(100) as threads:
+        assert list(threads.map(meet, range(100))) == list(range(100))
+    assert len(workers()) <= MOST_IDLE_WORKERS
+
+
+def test_no_fit_waits_for_another():
+    both, filters = threading.Barrier(2, timeout=60), list(warnings.filters)
+
+    def fit(_):
+        with quietly():
+            both.wait()
+            return warnings.filters[0][0]
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(fit, range(2))) == ["ignore"] * 2
+    assert warnings.filters == filters
+
+
+def process(pid):
+    """Its name and parent; None once it has ended, and on a system without /proc."""
+    try:
+        name, rest = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)
+    except OSError:
+        return None
+    state, parent = rest.split()[:2]
+    return None if state == "Z" else (name, int(parent))
+
+
+def workers(parent=None):
+    running = {int(path.name): process(path.name) for path in Path("/proc").glob("[0-9]*")}
+    return [
+        pid for pid, found in running.items() if found and "monty" in found[0] and found[1] == (parent or os.getpid())
+    ]
+
+
+def ends(pid):
+    deadline = time.monotonic() + 30
+    while process(pid) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not process(pid)
+
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@on_linux
+def test_a_worker_is_kept_until_a_script_fails():
+    close_idle_workers()
+    first = run_script("workers()", {"workers": workers})
+    assert len(first) == 1
+    assert run_script("workers()", {"workers": workers}) == first
     with pytest.raises(ScriptError):
         run_script("while True: pass", {}, seconds=0.05)
     assert not workers()
+
+
+@on_linux
+def test_an_idle_worker_that_died_is_replaced():
+    close_idle_workers()
+    (worker,) = run_script("workers()", {"workers": workers})
+    os.kill(worker, signal.SIGKILL)
+    assert ends(worker)
+    time.sleep(0.2)  # for the last of its threads
+    assert run_script("1 + 1", {}) == 2
+
+
+@on_linux
+@pytest.mark.parametrize("killed", [False, True])
+def test_no_worker_outlives_its_parent(killed):
+    program = "from cotc_graph_agent.tsa.sandbox import run_script\nprint(run_script('1', {}), flush=True)\ninput()"
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"1\n"
+        (worker,) = workers(parent.pid)
+        parent.kill() if killed else parent.communicate(b"\n")
+    assert ends(worker)
+
+
+def test_importing_loads_no_numerical_library():
+    program = "import sys, cotc_graph_agent.tsa; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert not {"numpy", "scipy", "statsmodels", "pydantic_monty"} & set(done.stdout.split())
 
 
 def test_the_default_analysis_loads_no_heavy_library(kidney):

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -6,7 +8,7 @@ from statsmodels.regression.linear_model import GLS
 from cotc_graph_agent.tsa.estimators import slope
 from cotc_graph_agent.tsa.estimators.autoregressive import Sample, fit_autoregressive
 from cotc_graph_agent.tsa.estimators.line import Line
-from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, theil_sen
+from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, mostly_steeper, theil_sen
 
 YEARLY = np.arange(10) * 365.25
 
@@ -21,6 +23,25 @@ def test_a_fixed_correlation_equals_generalised_least_squares(correlation):
     assert (line.slope, line.at(0)) == pytest.approx(expected.params)
     assert line.interval() == pytest.approx(expected.conf_int()[0])
     assert line.p == pytest.approx(expected.pvalues[0])
+
+
+def test_a_fit_does_not_depend_on_those_beside_it():
+    rng = np.random.default_rng(3)
+    samples = [
+        Sample(np.sort(rng.uniform(-900, 0, n)), rng.normal(50, 4, n), noise) for n, noise in [(3, None), (40, 4)]
+    ]
+    overflowing = Sample([0, 1, 2], [1e300, -1e300, 1e300])
+    first, failed, last = fit_autoregressive([samples[0], overflowing, samples[1]])
+    assert not np.isfinite(failed.slope_error)
+    for line, sample in zip((first, last), samples, strict=True):
+        assert astuple(line) == pytest.approx(astuple(*fit_autoregressive([sample])))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_counting_pairs_brackets_the_theil_sen_slope(sign):
+    times, values = np.arange(10.0), sign * (np.arange(10) + np.random.default_rng(4).normal(size=10))
+    assert mostly_steeper(times, values, 0.999 * theil_sen(times, values))
+    assert not mostly_steeper(times, values, 1.001 * theil_sen(times, values))
 
 
 def test_rank_methods_equal_scipy():

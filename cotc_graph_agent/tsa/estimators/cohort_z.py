@@ -28,5 +28,5 @@ def cohort_z(track: Track, context: Context, report: Report) -> None:
         unit="SD",
         qual=[CENSORED] * bool(track.censored[-1]),
         between=(-1, -1),
-        anomaly=abs(z) > ANOMALY,
+        detail={"anomaly": abs(z) > ANOMALY},
     )

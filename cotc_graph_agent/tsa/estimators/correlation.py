@@ -45,9 +45,11 @@ def correlation(tracks: list[Track], context: Context, report: Report) -> None:
             method=f"aligned, {IMPUTATIONS} imputations pooled by Rubin's rules",
             unit="r",
             qual=timeline.qual,
-            other=timeline.tracks[second].key,
-            n=len(timeline.days),
-            interval=[low, high],
-            p=p,
-            imputed=timeline.missing,
+            detail={
+                "other": timeline.tracks[second].key,
+                "n": len(timeline.days),
+                "interval": [low, high],
+                "p": p,
+                "imputed": timeline.missing,
+            },
         )

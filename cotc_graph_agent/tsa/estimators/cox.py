@@ -127,15 +127,17 @@ def cox(tracks: list[Track], context: Context, report: Report) -> None:
         unit="ratio",
         qual=[SPARSE] * (events < AMPLE_EVENTS_EACH * len(tracks)) + [UNSTABLE] * bool(separated or extrapolated),
         between=(-1, -1),
-        n=patients,
-        events=events,
-        interval=[low, high],
-        coefficients={
-            f"log({track.key})" if is_logged(track) else track.key: [coefficient, error]
-            for track, coefficient, error in zip(
-                tracks, fit.coefficients, np.sqrt(np.diag(fit.covariance)), strict=True
-            )
+        detail={
+            "n": patients,
+            "events": events,
+            "interval": [low, high],
+            "coefficients": {
+                f"log({track.key})" if is_logged(track) else track.key: [coefficient, error]
+                for track, coefficient, error in zip(
+                    tracks, fit.coefficients, np.sqrt(np.diag(fit.covariance)), strict=True
+                )
+            },
+            "auc": shares.mean(),
+            "auc_by_day": [[np.median(times[period]), shares[period].mean()] for period in periods],
         },
-        auc=shares.mean(),
-        auc_by_day=[[np.median(times[period]), shares[period].mean()] for period in periods],
     )

@@ -145,9 +145,5 @@ def mixed_effects(track: Track, context: Context, report: Report) -> None:
         # The estimate borrows from the cohort, so only the person's own results may establish a direction.
         direction=direction_of(own, low * high > 0 and track.matters(own_values[0], own_values[-1])),
         qual=[SPARSE] * (len(own_days) < FEWEST_UNFLAGGED) + [UNSTABLE] * (not fit.converged),
-        interval=[low, high],
-        cohort_slope=cohort,
-        patients=len(courses),
-        z=z,
-        p=p,
+        detail={"interval": [low, high], "cohort_slope": cohort, "patients": len(courses), "z": z, "p": p},
     )

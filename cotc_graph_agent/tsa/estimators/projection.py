@@ -38,9 +38,11 @@ def projection(tracks: list[Track], context: Context, report: Report) -> None:
         unit="score/year",
         direction=direction,
         qual=timeline.qual,
-        n=len(timeline.days),
-        interval=pooled.interval(),
-        p=pooled.p,
-        explained=share,
-        weights={track.key: weight for track, weight in zip(timeline.tracks, weights, strict=True)},
+        detail={
+            "n": len(timeline.days),
+            "interval": pooled.interval(),
+            "p": pooled.p,
+            "explained": share,
+            "weights": {track.key: weight for track, weight in zip(timeline.tracks, weights, strict=True)},
+        },
     )

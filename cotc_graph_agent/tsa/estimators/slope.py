@@ -11,7 +11,7 @@ import numpy as np
 
 from cotc_graph_agent.tsa.estimators.autoregressive import Sample, fit_autoregressive
 from cotc_graph_agent.tsa.estimators.line import Line
-from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, theil_sen
+from cotc_graph_agent.tsa.estimators.theil_sen import mann_kendall, mostly_steeper, theil_sen
 from cotc_graph_agent.tsa.results import CENSORED, SPARSE, UNSTABLE
 from cotc_graph_agent.tsa.track import Track
 
@@ -107,16 +107,21 @@ def _first_that_fits(sample: Sample, lines: list[Line]) -> Slope:
             return _simple(sample.times, sample.values, [UNSTABLE])
 
 
+def _rests_on_outliers(slope: Slope) -> bool:
+    if not slope.per_day or mostly_steeper(slope.days, slope.values, slope.per_day / 3):
+        return False
+    return theil_sen(slope.days, slope.values) / slope.per_day < 1 / 3
+
+
 def _judge(slope: Slope, track: Track, first: int, alpha: float) -> None:
-    days, values = slope.days, slope.values
     slope.established = slope.p is not None and slope.p < alpha and track.matters(*slope.ends)
-    if len(days) < FEWEST_UNFLAGGED:
+    if len(slope.days) < FEWEST_UNFLAGGED:
         slope.qual.append(SPARSE)
     marks = track.censored[first:]
     censored = len(marks) - marks.count(None)
     if censored:
         slope.qual.append(CENSORED)
-    rests_on_outliers = slope.established and theil_sen(days, values) / slope.per_day < 1 / 3
+    rests_on_outliers = slope.established and _rests_on_outliers(slope)
     if (rests_on_outliers or 2 * censored > len(marks)) and UNSTABLE not in slope.qual:
         slope.qual.append(UNSTABLE)
     if censored == len(marks):  # only the assay's limit moved

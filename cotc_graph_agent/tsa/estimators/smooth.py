@@ -65,11 +65,7 @@ def report_smooth(
         direction=direction_of(curve[-1] - curve[0], moved),
         qual=qual,
         between=(first, -1),
-        interval=[low[-1], high[-1]],
-        days=GRID * span,
-        curve=curve,
-        low=low,
-        high=high,
+        detail={"interval": [low[-1], high[-1]], "days": GRID * span, "curve": curve, "low": low, "high": high},
     )
     if anomalies:
         others = f", as do {len(anomalies) - 1} more" * (len(anomalies) > 1)
@@ -85,5 +81,5 @@ def report_smooth(
         unit="SD",
         qual=qual,
         between=(first, -1),
-        anomalies=[[track.date(index), track.values[index], fitted[index - first]] for index in anomalies],
+        detail={"anomalies": [[track.date(index), track.values[index], fitted[index - first]] for index in anomalies]},
     )

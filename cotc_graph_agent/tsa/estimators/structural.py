@@ -122,13 +122,15 @@ def forecast(track: Track, context: Context, report: Report) -> None:
         method=METHOD,
         direction=direction_of(higher - 0.5, abs(higher - 0.5) > 0.475 and track.matters(now, middle[-1])),
         qual=_qual(timeline, fit.mixed),
-        interval=[low[-1], high[-1]],
-        p_higher=higher,
-        seasons=seasons,
-        days_ahead=np.arange(1, horizon + 1) * timeline.step,
-        curve=middle,
-        low=low,
-        high=high,
+        detail={
+            "interval": [low[-1], high[-1]],
+            "p_higher": higher,
+            "seasons": seasons,
+            "days_ahead": np.arange(1, horizon + 1) * timeline.step,
+            "curve": middle,
+            "low": low,
+            "high": high,
+        },
     )
 
 
@@ -156,6 +158,5 @@ def structural_regression(tracks: list[Track], context: Context, report: Report)
             method=METHOD,
             unit="SD/SD",
             qual=_qual(timeline, all(fit.mixed for fit in fits)),
-            other=other.key,
-            interval=[low, high],
+            detail={"other": other.key, "interval": [low, high]},
         )

@@ -80,10 +80,17 @@ def vector_autoregression(tracks: list[Track], context: Context, report: Report)
             method=method,
             unit="SD/SD",
             qual=timeline.qual,
-            **{**shared, **detail, "interval": pooled.interval()},
+            detail={**shared, **detail, "interval": pooled.interval()},
         )
     if not links:
         sentence = f"Among {wording.names(timeline.tracks)}, none is established to foretell another."
         report.trend(
-            timeline.subject(), "lagged_links", 0, sentence, method=method, unit="links", qual=timeline.qual, **shared
+            timeline.subject(),
+            "lagged_links",
+            0,
+            sentence,
+            method=method,
+            unit="links",
+            qual=timeline.qual,
+            detail=shared,
         )

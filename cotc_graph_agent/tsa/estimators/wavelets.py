@@ -81,12 +81,14 @@ def wavelets(track: Track, context: Context, report: Report) -> None:
         method="Morlet and Daubechies wavelets",
         unit="days",
         qual=timeline.qual,
-        n=len(timeline.days),
-        p=p,
-        step_days=timeline.step,
-        periods=periods[::2] * timeline.step,
-        power=power[::2, 0],
-        energy_by_octave=energy_by_octave(rows[0]),
+        detail={
+            "n": len(timeline.days),
+            "p": p,
+            "step_days": timeline.step,
+            "periods": periods[::2] * timeline.step,
+            "power": power[::2, 0],
+            "energy_by_octave": energy_by_octave(rows[0]),
+        },
     )
 
 
@@ -109,11 +111,13 @@ def coherence(tracks: list[Track], context: Context, report: Report) -> None:
         method="wavelet coherence",
         unit="R2",
         qual=timeline.qual,
-        other=timeline.tracks[1].key,
-        n=len(timeline.days),
-        p=p,
-        period_days=days,
-        lead_days=np.angle((first[best, 0] * second[best, 0].conj()).sum()) / (2 * np.pi) * days,
-        periods=periods[::2] * timeline.step,
-        coherence=mean[::2, 0],
+        detail={
+            "other": timeline.tracks[1].key,
+            "n": len(timeline.days),
+            "p": p,
+            "period_days": days,
+            "lead_days": np.angle((first[best, 0] * second[best, 0].conj()).sum()) / (2 * np.pi) * days,
+            "periods": periods[::2] * timeline.step,
+            "coherence": mean[::2, 0],
+        },
     )

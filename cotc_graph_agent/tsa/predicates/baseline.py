@@ -48,7 +48,5 @@ def baseline_change(track: Track, context: Context, report: Report) -> None:
         method="median of earlier results",
         direction=direction_of(change, established),
         qual=[SPARSE] * (count < 3) + [CENSORED] * censored,
-        baseline=baseline,
-        interval=bounds,
-        p=p,
+        detail={"baseline": baseline, "interval": bounds, "p": p},
     )

@@ -16,13 +16,12 @@ def _normal_for_age(track: Track, analyte: Analyte, side: Side, context: Context
 def critical_values(context: Context) -> list[Critical]:
     found: list[Critical] = []
     for track in context.tracks.values():
-        if track.analyte is None or -track.days[-1] > track.window:
+        analyte = track.analyte
+        if analyte is None or -track.days[-1] > track.window:
             continue
         for side in SIGNS:
-            if track.beyond(-1, side, track.analyte.critical) and not _normal_for_age(
-                track, track.analyte, side, context
-            ):
-                limit = track.analyte.critical[side == "high"]
+            if track.beyond(-1, side, analyte.critical) and not _normal_for_age(track, analyte, side, context):
+                limit = analyte.critical[side == "high"]
                 place = f"{wording.SIDE_WORDS[side]} the critical limit of {wording.level(track, limit)}"
                 sentence = f"{track.label} was {wording.dated(track)}, {place}."
                 found.append({"series": track.key, "side": side, "sentence": sentence})

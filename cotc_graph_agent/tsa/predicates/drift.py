@@ -65,12 +65,14 @@ def _report(track: Track, fit: Slope, estimand: str, first: int, report: Report)
         direction=direction_of(fit.per_day, fit.established),
         qual=fit.qual,
         between=(first, -1),
-        n=len(track.values) - first,
-        visits=len(fit.days),
-        interval=[end * YEAR for end in fit.line.interval()] if fit.line else None,
-        p=fit.p,
-        leaning=direction_of(fit.per_day),
-        line=fit.ends,
+        detail={
+            "n": len(track.values) - first,
+            "visits": len(fit.days),
+            "interval": [end * YEAR for end in fit.line.interval()] if fit.line else None,
+            "p": fit.p,
+            "leaning": direction_of(fit.per_day),
+            "line": fit.ends,
+        },
     )
     return sentence
 
@@ -142,7 +144,9 @@ def _forecast(track: Track, fit: Slope, side: Side, report: Report) -> None:
         unit="years",
         direction=direction_of(fit.per_day),
         qual=fit.qual,
-        interval=[soonest / YEAR, latest / YEAR],
-        limit=limit,
-        date=(track.times[-1] + timedelta(expected)).date().isoformat(),
+        detail={
+            "interval": [soonest / YEAR, latest / YEAR],
+            "limit": limit,
+            "date": (track.times[-1] + timedelta(expected)).date().isoformat(),
+        },
     )

@@ -88,7 +88,7 @@ def from_creatinine(creatinine: Track, context: Context, report: Report) -> None
         method=f"CKD-EPI 2021 ({rule.row})",
         qual=[] if steady else [UNSTABLE],
         between=(-1, -1),
-        source=creatinine.key,
+        detail={"source": creatinine.key},
     )
     if steady and not reported:
         _hidden_by_the_range(every, creatinine, report)
@@ -149,8 +149,7 @@ def decline(egfr: Track, creatinine: Track | None, report: Report) -> None:
         unit=f"{track.unit}/year",
         direction="falling",
         qual=fit.qual,
-        interval=[end * YEAR for end in fit.line.interval()] if fit.line else None,
-        p=fit.p,
+        detail={"interval": [end * YEAR for end in fit.line.interval()] if fit.line else None, "p": fit.p},
     )
     source = replace(track, key=creatinine.key) if creatinine else track
     report.finding(source, f"{track.key}.falling", track.freshness(), sentence, qual=fit.qual)

@@ -38,9 +38,11 @@ def level(track: Track, context: Context, report: Report) -> None:
         method="latest result",
         qual=[SPARSE] * single + [CENSORED] * bool(track.censored[-1]),
         between=(-1, -1),
-        state=state,
-        range=track.ranges[-1],
-        current=-track.days[-1] <= track.window if track.analyte or track.graded else None,
+        detail={
+            "state": state,
+            "range": track.ranges[-1],
+            "current": -track.days[-1] <= track.window if track.analyte or track.graded else None,
+        },
     )
     if (track.values[-1] > 0 if track.graded else track.analyte and state in SIGNS) and not track.freshness():
         report.skip(track.label, f"last recorded on {track.date()}, too long ago to rank; set --as-of to see that time")
