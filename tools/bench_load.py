@@ -1,6 +1,6 @@
 """Many consultations at once, over HTTP on loopback, against `cotc serve`.
 
-    python tools/bench_load.py [--users 100] [--seconds 60] [--think 0] [--database postgresql://...]
+    python tools/bench_load.py [--users 100] [--seconds 60] [--think 0] [--slow] [--database postgresql://...]
 
 Each user holds one consultation after another on the page's routes; one in five uploads a lab file. It exits 1 on any
 error, on a result that differs from the same consultation held alone, and on memory that keeps growing.
@@ -19,6 +19,7 @@ from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,6 +29,7 @@ import numpy as np
 import psutil
 
 from cotc_graph_agent.resources import EXAMPLES_DIR
+from cotc_graph_agent.server import limits
 
 STORIES = (
     "tired for months, and my ankles are swelling",
@@ -108,6 +110,41 @@ class Run:
             print(f"  {kind:<16}{len(seconds):>7} requests   p50 {p50:>6.0f} ms   p99 {p99:>6.0f} ms")
 
 
+def largest_file() -> dict[str, str]:
+    tests = [
+        ("Creatinine", 1, "mg/dL"),
+        ("Glucose", 95, "mg/dL"),
+        ("Sodium", 140, "mmol/L"),
+        ("Hemoglobin", 14, "g/dL"),
+    ]
+    chance, start, rows = random.Random(0), datetime(2020, 1, 1), ["date,test,value,unit"]
+    for number in range(limits.RESULTS):
+        name, usual, unit = tests[number % len(tests)]
+        rows.append(f"{start + timedelta(hours=number)},{name},{usual * chance.gauss(1, 0.02):.2f},{unit}")
+    return {"name": "large.csv", "content": b64encode("\n".join(rows).encode()).decode()}
+
+
+async def beside_a_slow_analysis(url: str) -> bool:
+    other, opening = Run(url, 0), {"text": "tired", "files": [largest_file()]}
+    async with other.client() as client:
+
+        async def slow() -> None:
+            for _ in range(3):
+                began = time.perf_counter()
+                view = (await client.post("/consultation", json=opening)).raise_for_status().json()
+                other.seconds["largest: start"].append(time.perf_counter() - began)
+                began, headers = time.perf_counter(), {"X-Consultation": view["token"]}
+                (await client.post("/reply", json={"turn": 0, "text": "no"}, headers=headers)).raise_for_status()
+                other.seconds["largest: reply"].append(time.perf_counter() - began)
+                await client.delete("/consultation", headers=headers)
+            other.until = 0
+
+        await asyncio.gather(slow(), other.user(1))
+    print(f"One user, beside another's {limits.RESULTS:,} results")
+    other.report()
+    return not other.errors
+
+
 async def measure(url: str, process: psutil.Process, folder: Path, options: argparse.Namespace) -> bool:
     alone, crowd = Run(url, 0), Run(url, options.think)
     async with alone.client() as client:
@@ -136,7 +173,10 @@ async def measure(url: str, process: psutil.Process, folder: Path, options: argp
     if folder.exists():
         kept = sum(len(run.results[user]) for run in (alone, crowd) for user in range(0, options.users, 2))
         print(f"  SQLite: {(folder / 'consultations.db').stat().st_size / 1000 / kept:.0f} kB a kept consultation")
-    return bool(same) and all(same) and not crowd.errors and quarters[3] <= quarters[2] * (1 + MOST_GROWTH)
+    undisturbed = await beside_a_slow_analysis(url) if options.slow else True
+    return (
+        undisturbed and bool(same) and all(same) and not crowd.errors and quarters[3] <= quarters[2] * (1 + MOST_GROWTH)
+    )
 
 
 def main() -> None:
@@ -146,6 +186,7 @@ def main() -> None:
     parser.add_argument("--think", type=float, default=0, help="mean seconds before each answer")
     parser.add_argument("--kb", default="all")
     parser.add_argument("--database", help="a scratch one; default: SQLite in a temporary folder")
+    parser.add_argument("--slow", action="store_true", help="also time one user beside a slow analysis")
     options = parser.parse_args()
     with server(options.kb, options.database) as (url, process, folder):
         sys.exit(0 if asyncio.run(measure(url, process, folder, options)) else 1)

@@ -31,6 +31,7 @@ _FLAGS = {
     "low-coverage": "Too little of this matches the knowledge base for a ranking.",
     "as-of-long-past": "The results are over a year old, so they may not describe the present.",
     "model-fallback": "The language model failed at least once, and rules were used instead.",
+    "kb-changed": "The knowledge base changed during the consultation, which was then assessed again.",
 }
 _LEAST_SHOWN = 0.05  # smaller terms are summed, where space is short
 

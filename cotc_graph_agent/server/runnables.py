@@ -99,18 +99,13 @@ def _runnable(name: str, function: Callable[[Any], Any], lanes: Lanes, is_slow: 
             log_failure(error)
             raise RuntimeError(FAILED) from None
 
-    return RunnableLambda(call, name=name)
+    # A batch's inputs queue two at a time, so that other people's requests get in between.
+    return RunnableLambda(call, name=name).with_config(max_concurrency=2)
 
 
 def add_to(router: APIRouter, agent: Agent, chat: Chat, lanes: Lanes) -> None:
     runner = Runner(agent)
-    shared: dict[str, Any] = {
-        "config_keys": (),
-        "enabled_endpoints": _ENDPOINTS,
-        "enable_feedback_endpoint": False,
-        # A batch's inputs queue two at a time, so that other people's requests get in between.
-        "per_req_config_modifier": lambda config, request: config | {"max_concurrency": 2},
-    }
+    shared: dict[str, Any] = {"config_keys": (), "enabled_endpoints": _ENDPOINTS, "enable_feedback_endpoint": False}
     langserve.add_routes(
         router,
         _runnable("chat", lambda value: chat.reply(value["messages"]), lanes, _is_slow_chat),
