@@ -177,8 +177,8 @@ class Model:
         elif (edge := edges.get(addend.finding)) is not None:
             term.update({"row": kb.edge_row(edge), "frequency": round(kb.edge_frequency.item(edge), 4)})
         elif addend.kind == "present":
-            shared = [(a, edges[a]) for a in kb.related[addend.finding][1:].tolist() if a in edges]
-            if shared:
+            ancestors = self.likelihoods.ancestors(addend.finding, rare=kb.rare[disease])
+            if shared := [(a, edges[a]) for a in ancestors if a in edges]:
                 _, edge = max(shared, key=lambda pair: kb.edge_frequency[pair[1]] / kb.base[pair[0]])
                 term.update({"kind": "related", "row": kb.edge_row(edge)})
             else:

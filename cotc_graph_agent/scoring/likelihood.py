@@ -91,6 +91,11 @@ class Likelihoods:
         frequencies = np.where(kb.edge_finding[edges] == finding, self._frequency[edges], self._indirect[edges])
         return kb.edge_disease[edges].astype(np.intp), frequencies / self._base[finding]
 
+    def ancestors(self, finding: int, *, rare: bool) -> list[int]:
+        """Between a written finding and a written disease, HPO's hierarchy has no say."""
+        by_hpo = rare or self.kb.of_kind("phenotype")[finding]
+        return (self.kb.related[finding].tolist() if by_hpo else self.kb.lineage(finding))[1:]
+
     def _ratio_column(self, finding: int) -> np.ndarray:
         """P(finding | disease) / P(finding), over all diseases.
 
@@ -102,6 +107,8 @@ class Likelihoods:
         ratios[diseases] = own if self._course[finding] else np.maximum(own, self._unlisted[finding])
         for ancestor in kb.related[finding][1:].tolist():
             having, inherited = self.stated(ancestor)
+            if ancestor not in self.ancestors(finding, rare=False):
+                inherited = inherited * kb.rare[having]
             np.maximum.at(ratios, having, inherited * self._narrower[finding])
         if len(diseases):
             self._borrow(finding, ratios, diseases, own)
@@ -140,12 +147,15 @@ class Likelihoods:
         return block
 
     def _ratios(self, findings: np.ndarray, diseases: np.ndarray) -> np.ndarray:
-        """As `ratio_column`, for many findings and a few diseases. Borrowing is too slight to choose a question."""
+        """As `ratio_column`, for many findings and a few diseases.
+
+        Borrowing, and HPO's parents of written findings, are too slight to choose a question.
+        """
         kb = self.kb
-        owner, places = kb.related.places(findings)
-        needed, slot = np.unique(kb.related.values[places], return_inverse=True)
+        owner, places = kb.implied.places(findings)
+        needed, slot = np.unique(kb.implied.values[places], return_inverse=True)
         stated = self._frequencies(needed, diseases) / self._base[needed, None]
-        depth = places - kb.related.starts[findings][owner]
+        depth = places - kb.implied.starts[findings][owner]
         own = stated[slot[depth == 0]]
         inherited = np.zeros_like(own)
         for level in range(1, depth.max(initial=0) + 1):
