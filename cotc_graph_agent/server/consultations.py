@@ -17,10 +17,12 @@ from cotc_graph_agent.graph.summary import Result
 from cotc_graph_agent.language.mentions import Status
 from cotc_graph_agent.language.questions import wording
 from cotc_graph_agent.server import limits
+from cotc_graph_agent.server.lanes import LARGE_RECORD
 from cotc_graph_agent.storage.store import ConflictError, Saved, Store
 from cotc_graph_agent.storage.turns import KB_CHANGED, KB_CHANGED_NOTICE, Turns
 
 _WORDS = {"present": "yes", "absent": "no", "unknown": "not sure"}
+_LARGE = ".large"  # ends a token, and is hashed with it, so a request can be queued before anything is loaded
 _GONE = "this consultation has expired or was deleted; start a new one"
 
 
@@ -35,6 +37,10 @@ class Consultation:
 def _key(token: str) -> str:
     """A hash, so that whoever reads the store does not learn the tokens."""
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+def is_large(token: str) -> bool:
+    return token.endswith(_LARGE)
 
 
 class Consultations:
@@ -77,7 +83,8 @@ class Consultations:
     def start(self, request: dict[str, Any]) -> tuple[str, Consultation]:
         if self._store.count("page") >= limits.CONSULTATIONS:  # refused, since evicting would lose someone's answers
             raise HTTPException(503, "too many consultations are open; try again later")
-        token = secrets.token_urlsafe(32)
+        results = sum(len(series.points) for series in request["record"].series) if request["record"] else 0
+        token = secrets.token_urlsafe(32) + _LARGE * (results > LARGE_RECORD)
         saved = self._turns.first(_key(token), "page", self._turns.tell(None, request), self._seconds)
         self._store.save(saved)
         return token, self._view(saved)

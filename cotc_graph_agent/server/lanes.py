@@ -8,6 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 LONG_TEXT = 5_000  # characters
+LARGE_RECORD = 2_000  # results; past this, even a later turn is slow
 # The rules hold Python's lock, so more threads only take turns. A model is waited for, and needs many.
 _THREADS, _THREADS_WITH_A_MODEL = 4, 32
 

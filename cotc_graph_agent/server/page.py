@@ -21,7 +21,7 @@ from cotc_graph_agent.report import render
 from cotc_graph_agent.report.files import FORMATS
 from cotc_graph_agent.resources import EXAMPLES_DIR
 from cotc_graph_agent.server import limits
-from cotc_graph_agent.server.consultations import Consultation, Consultations
+from cotc_graph_agent.server.consultations import Consultation, Consultations, is_large
 from cotc_graph_agent.server.lanes import LONG_TEXT, Lanes
 from cotc_graph_agent.server.limits import check_record, check_words
 
@@ -115,8 +115,8 @@ def _examples() -> list[dict[str, Any]]:
 
 
 def add_to(router: APIRouter, consultations: Consultations, lanes: Lanes) -> None:
-    async def shown(work: Callable[[], Consultation], *, slow: bool = False) -> Response:
-        return await lanes.run(lambda: JSONResponse(_view(work())), slow=slow)
+    async def shown(token: str, work: Callable[[], Consultation], text: str = "") -> Response:
+        return await lanes.run(lambda: JSONResponse(_view(work())), slow=is_large(token) or len(text) > LONG_TEXT)
 
     @router.get("/", include_in_schema=False)
     def index() -> Response:
@@ -143,7 +143,7 @@ def add_to(router: APIRouter, consultations: Consultations, lanes: Lanes) -> Non
 
     @router.get("/page/consultation", include_in_schema=False)
     async def show(token: Token) -> Response:
-        return await shown(lambda: consultations.get(token))
+        return await shown(token, lambda: consultations.get(token))
 
     @router.delete("/page/consultation", include_in_schema=False)
     async def delete(token: Token) -> Any:
@@ -153,18 +153,17 @@ def add_to(router: APIRouter, consultations: Consultations, lanes: Lanes) -> Non
     @router.post("/page/reply", include_in_schema=False)
     async def reply(token: Token, body: Reply) -> Response:
         check_words(len(body.text))
-        slow = len(body.text) > LONG_TEXT
-        return await shown(lambda: consultations.reply(token, body.turn, body.text, body.answers), slow=slow)
+        return await shown(token, lambda: consultations.reply(token, body.turn, body.text, body.answers), body.text)
 
     @router.post("/page/correction", include_in_schema=False)
     async def correct(token: Token, body: Correction) -> Response:
-        return await shown(lambda: consultations.correct(token, body.turn, body.finding, body.status))
+        return await shown(token, lambda: consultations.correct(token, body.turn, body.finding, body.status))
 
     @router.get("/page/files/{name}", include_in_schema=False)
     async def download(token: Token, name: str) -> Response:
         if name not in FORMATS:
             raise HTTPException(404, f"there is no such file; use one of: {', '.join(FORMATS)}")
-        content = await lanes.run(lambda: FORMATS[name].render(consultations.get(token).result))
+        content = await lanes.run(lambda: FORMATS[name].render(consultations.get(token).result), slow=is_large(token))
         return Response(
             content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, FORMATS[name].media_type
         )

@@ -59,6 +59,19 @@ def test_more_slow_analyses_than_threads_stall_nobody_else(client, visit, stuck,
         assert all(request.result() for request in slow)
 
 
+def test_replies_about_a_large_record_stall_nobody_else(client, visit, stuck, until, monkeypatch):
+    monkeypatch.setattr("cotc_graph_agent.server.consultations.LARGE_RECORD", 0)
+    (begun, release), people = stuck, [visit(client, "tired", {"labs.csv": LABS}) for _ in range(lanes._THREADS)]
+    with ThreadPoolExecutor(len(people)) as pool:
+        try:
+            slow = [pool.submit(person.post, "reply", text="I'm a man of 99") for person in people]  # so trends rerun
+            until(lambda: len(begun) == len(people))
+            visit(client).post("reply", text="no").raise_for_status()
+        finally:
+            release.set()
+        assert all(request.result().is_success for request in slow)
+
+
 def test_one_slow_batch_leaves_room_for_other_analyses(client, visit, stuck, slow_case, until):
     begun, release = stuck
     with ThreadPoolExecutor(1) as pool:
