@@ -150,14 +150,16 @@ def toolbox(runs: int, seed: int) -> None:
         print(f"| `{routine}` | {np.mean(claims[:runs]):.0%} | {np.mean(claims[runs:]):.0%} |", flush=True)
 
 
-def _milliseconds(jobs: list[Callable[[], object]], repeats: int) -> list[list[float]]:
+def _milliseconds(
+    jobs: list[Callable[[], object]], repeats: int, clock: Callable[[], float] = time.perf_counter
+) -> list[list[float]]:
     """Jobs take turns, so that a busy machine slows them alike."""
     timings: list[list[float]] = [[] for _ in jobs]
     for _ in range(repeats):
         for job, timing in zip(jobs, timings, strict=True):
-            start = time.perf_counter()
+            start = clock()
             job()
-            timing.append(1000 * (time.perf_counter() - start))
+            timing.append(1000 * (clock() - start))
     return timings
 
 
@@ -222,7 +224,9 @@ def growth(seed: int) -> None:
         jobs: list[Callable[[], object]] = [
             partial(_analyse, Record(age=80, sex="female", series=[series]), question) for series in made
         ]
-        for unit, row in (("ms", list(map(min, _milliseconds(jobs, 15)))), ("kB", list(map(_peak_kilobytes, jobs)))):
+        # By the wall clock, a busy machine would interrupt only the long runs.
+        fastest = list(map(min, _milliseconds(jobs, 15, time.process_time)))
+        for unit, row in (("CPU ms", fastest), ("kB", list(map(_peak_kilobytes, jobs)))):
             cells, step = " | ".join(f"{cell:.1f}" for cell in row), np.divide(row[1:], row[:-1]).max()
             print(f"| {key}{', with its change point' * bool(question)} | {unit} | {cells} | {step:.1f} |")
 
