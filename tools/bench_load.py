@@ -80,6 +80,7 @@ class Run:
 
         story, files = f"I'm a {('man', 'woman')[user % 2]} {STORIES[user % 5]}.", LABS if user % 5 == 0 else []
         opening = {"text": story, "files": files, "age": 20 + user / 2 % 70}
+        await asyncio.sleep(random.uniform(0, 2 * self.think))
         view = await call("start with labs" if files else "start", "POST", "/consultation", opening)
         headers["X-Consultation"] = view["token"]
         while view["question"]:
@@ -162,7 +163,7 @@ async def measure(url: str, process: psutil.Process, folder: Path, options: argp
     await everyone
     elapsed, requests = time.monotonic() - began, sum(map(len, crowd.seconds.values()))
     cpu = sum(process.cpu_times()[:2]) - used
-    print(f"{options.users} users at once, pausing {options.think:g} s on average before each answer")
+    print(f"{options.users} users at once, pausing {options.think:g} s on average before each message")
     crowd.report()
     same = [result == alone.results[user][0] for user, results in crowd.results.items() for result in results]
     quarters = [float(np.median(part)) for part in np.array_split(sizes, 4)]
@@ -183,7 +184,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--users", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=60, help="after this, no new consultation begins")
-    parser.add_argument("--think", type=float, default=0, help="mean seconds before each answer")
+    parser.add_argument("--think", type=float, default=0, help="mean seconds before each message")
     parser.add_argument("--kb", default="all")
     parser.add_argument("--database", help="a scratch one; default: SQLite in a temporary folder")
     parser.add_argument("--slow", action="store_true", help="also time one user beside a slow analysis")

@@ -57,4 +57,6 @@ def run(
     app = FastAPI(openapi_url=None, dependencies=[Depends(_own_site_only(hosts))])
     include(app, turns, store, expire_hours, "", api_key)
     ready()
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+    # Idle connections outlast clients' and proxies' own limits, or an answer sent just as one closes is dropped.
+    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_keep_alive=125)
+    uvicorn.Server(config).run([listener])
