@@ -80,8 +80,8 @@ def read_disease(stanza: Stanza, profiles: dict[str, Stanza], source: Source) ->
     if not 0 < stanza.number("rate", 1) < math.inf:
         raise stanza.error("`rate` must be above 0", "rate")
     ages = stanza.numbers("ages", len(AGE_BANDS)) if "ages" in stanza.fields else []
-    if ages and not (min(ages) >= 0 and 0 < max(ages) < math.inf):
-        raise stanza.error("`ages` needs no negative number, and one above 0", "ages")
+    if ages and not (min(ages) >= 0 and 1e-9 <= max(ages) <= 1e9):  # they are kept as 32-bit floats
+        raise stanza.error("`ages` needs no negative number, and one above 0, between 1e-9 and 1e9", "ages")
     return Disease(
         id=stanza.key,
         name=stanza.text("name"),

@@ -61,6 +61,11 @@ def check_results(count: int) -> None:
         raise RecordError(f"it has over {limits.RESULTS:,} results for one person; give a shorter period")
 
 
+def check_tests(count: int) -> None:
+    if count > limits.TESTS:
+        raise RecordError(f"it has over {limits.TESTS:,} different tests; check which column names the test")
+
+
 @lru_cache(maxsize=8192)
 def tidy_name(name: str) -> str:
     return english(clean(name[: limits.NAME_CHARACTERS]).strip(" .:*"))
@@ -109,8 +114,7 @@ class Builder:
     def _tally(self) -> None:
         self.count += 1
         check_results(self.count)
-        if len(self._labels) > limits.TESTS:
-            raise RecordError(f"it has over {limits.TESTS:,} different tests; check which column names the test")
+        check_tests(len(self._labels))
 
     def _key(self, label: str) -> str:
         self._labels.setdefault(fold(label), label)

@@ -1,6 +1,7 @@
 """Dates as people write them. Day and month are told apart by the whole file or by the user, never by a guess."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -18,6 +19,7 @@ _COMPACT = re.compile(rf"(\d{{4}})(\d\d)(\d\d)t?(?:(\d\d)(?:(\d\d)(?:(\d\d)(?:\.
 _OFFSET = re.compile(r"(?::\d\d|\d{10})(?:[.,]\d+)? ?(?:z|utc|gmt|(?:utc|gmt)? ?([+-])(\d\d)(?::?(\d\d))?)$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _SMALL_WORDS = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[年月日]")
+_PLAIN_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2})?)?")
 _DATE_CHARACTERS = re.compile(r"[\w ./,'-]+")
 
 
@@ -90,6 +92,9 @@ def _from_number(text: str) -> datetime | None:
 @lru_cache(maxsize=16384)
 def _readings(text: str) -> dict[str, datetime]:
     """The clock time as written, without its zone, under each order that gives a real date."""
+    if _PLAIN_ISO.fullmatch(text) and int(text[:4]) in YEARS:
+        with suppress(ValueError):
+            return {"": datetime.fromisoformat(text)}
     text = _WEEKDAY.sub("", clean(text).casefold().strip("=\"'"))
     if len(text) > 60:
         return {}
@@ -129,6 +134,7 @@ class DateReader:
         self._chosen = order
         self._zone: timedelta | None = None
         self._examples: dict[frozenset[str], str] = {}  # a date for each set of orders that some date allows
+        self._remembered: dict[str, dict[str, datetime]] = {}
 
     def see_heading(self, heading: str) -> None:
         if pattern := re.search(r"\b(d|m|y)\1*\W(d|m)\2*\W(d|y)\3*\b", heading.casefold()):
@@ -140,6 +146,11 @@ class DateReader:
         if readings and "" not in readings:
             self._examples.setdefault(frozenset(readings), text)
 
+    def remember(self, text: str) -> None:
+        """For a date that will be read later: a long record outruns the shared cache, and would be parsed twice."""
+        if not _PLAIN_ISO.fullmatch(text):
+            self._remembered[text] = _readings(text)
+
     def read(self, text: str) -> datetime | None:
         """The clock time as written, unless the file mixes time zones: then all are put in its first."""
         moment = self._as_written(text)
@@ -150,7 +161,7 @@ class DateReader:
         return moment
 
     def _as_written(self, text: str) -> datetime | None:
-        readings = _readings(text)
+        readings = self._remembered.get(text) or _readings(text)
         if not readings or "" in readings:
             return readings.get("")
         if self._chosen:

@@ -89,11 +89,17 @@ def text_grid(source: Source) -> Grid:
     return Grid(_text_rows(chain(sample, lines), separator), separator, skim=lambda: _skimmed(source, separator))
 
 
-def object_grid(objects: Iterable[Json], headings: list[str]) -> Grid:
+def object_grid(objects: Callable[[], Iterable[Json]], headings: list[str]) -> Grid:
     """Flat JSON objects, one a row."""
     _check_width(len(headings))
-    rows = (Row([as_text(item.get(heading)) for heading in headings]) for item in objects)
-    return Grid(chain([Row([as_text(heading) for heading in headings])], rows))
+    rows = (Row([as_text(item.get(heading)) for heading in headings]) for item in objects())
+
+    def skim() -> Iterator[list[str]]:
+        yield headings
+        for item in objects():
+            yield ["" if item.get(heading) is None else str(item[heading]) for heading in headings]
+
+    return Grid(chain([Row([as_text(heading) for heading in headings])], rows), skim=skim)
 
 
 def _cell_text(cell: Any, formula: Any) -> str:

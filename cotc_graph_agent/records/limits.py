@@ -15,4 +15,5 @@ NESTING = 50
 JSON_CONTAINERS = 1_500_000  # objects and lists: a few bytes each in the file, a hundred in memory
 JSON_VALUES = 5_000_000
 CASE_ITEMS = 20_000  # findings or options in one list of a case
+COHORT_LINES = 2_000_000
 TABLES = 2_000  # heading rows in one file

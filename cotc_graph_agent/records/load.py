@@ -66,7 +66,7 @@ def _read_json(source: Source, builder: Builder, roster: Roster) -> None:
         return read_authors(again(), builder, roster)
     if not any(isinstance(value, dict | list) for value in first.values()):
         headings = list(dict.fromkeys(chain.from_iterable(again())))
-        return read_table([object_grid(again(), headings)], builder, roster)
+        return read_table([object_grid(again, headings)], builder, roster)
     if sum(1 for _ in again()) > 1:
         raise RecordError("it holds several JSON documents, perhaps of several people; give one record a file")
     return read_native(first, builder)

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+GREATEST_COUNT = 10**12  # a checkpoint holds no integer over 64 bits
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -40,7 +42,7 @@ class Condition(_Strict):
 class Skipped(_Strict):
     item: str
     reason: str
-    count: int = 1
+    count: int = Field(1, ge=0, le=GREATEST_COUNT)
 
 
 class Record(_Strict):

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.knowledge.analytes import load_analytes
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import Builder, fold, tidy_name
+from cotc_graph_agent.records.builder import Builder, check_results, fold, tidy_name
 from cotc_graph_agent.records.dates import YEARS, DateReader
 from cotc_graph_agent.records.documents import Json, as_text, objects_at, text_at
 from cotc_graph_agent.records.model import Point, Record, Series
@@ -78,10 +78,12 @@ def _add_point(builder: Builder, series: Series, point: Json, time: datetime | N
 
 
 def read_native(document: Json, builder: Builder) -> None:
+    points = [objects_at(series, "points") for series in objects_at(document, "series")]
+    check_results(sum(map(len, points)) + len(objects_at(document, "conditions")))
+    check_results(len(points))
     outline = _outline(document)
     if any(not isinstance(document.get(key) or [], list) for key in ("series", "conditions")):
         raise RecordError(f"`series` and `conditions` must be lists. A record looks like {_SHAPE}")
-    points = [objects_at(series, "points") for series in objects_at(document, "series")]
     dates, numbers = DateReader(builder.options.date_order), NumberReader(builder.options.decimal)
     for point in (point for some in points for point in some):
         dates.see(text_at(point, "time"))

@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from cotc_graph_agent.knowledge.analytes import Analyte
-from cotc_graph_agent.records.model import Point, Series, Skipped
+from cotc_graph_agent.records.model import GREATEST_COUNT, Point, Series, Skipped
 from cotc_graph_agent.records.units import (
     UNITLESS,
     Conversion,
@@ -64,7 +64,10 @@ class SkipList:
         self.add(item, reason, 0)
 
     def entries(self) -> list[Skipped]:
-        return [Skipped(item=item, reason=why, count=count) for (item, why), count in sorted(self.counts.items())]
+        return [
+            Skipped(item=item, reason=why, count=min(n, GREATEST_COUNT))
+            for (item, why), n in sorted(self.counts.items())
+        ]
 
 
 def _point(reading: Reading) -> Point:

@@ -32,6 +32,7 @@ class Source:
     name: str
     opener: Callable[[], IO[bytes]]
     limit: int | None  # bytes, once decompressed
+    most_lines: int | None = None  # where fewer than usual
 
     @classmethod
     def from_path(cls, path: Path, limit: int | None = limits.STREAM_BYTES) -> "Source":
@@ -107,8 +108,8 @@ class Source:
         """Each line with its end, so that a last line without one can be seen to be cut."""
         if self.limit:  # a quick pass, so that a huge file is refused before any of it is parsed
             ends = sum(max(chunk.count(b"\n"), chunk.count(b"\r")) for chunk in self._chunks(self.limit))
-            if ends > limits.LINES:
-                raise RecordError(f"it is over {limits.LINES:,} lines; give a part of it")
+            if ends > (most := self.most_lines or limits.LINES):
+                raise RecordError(f"it is over {most:,} lines; give a part of it")
         encoding = self.encoding
         with self._open() as stream:
             reader = io.TextIOWrapper(stream, encoding, errors="replace")

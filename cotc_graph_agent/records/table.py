@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits
-from cotc_graph_agent.records.builder import NO_DATE, Builder, check_results
+from cotc_graph_agent.records.builder import NO_DATE, Builder, check_results, check_tests
 from cotc_graph_agent.records.dates import DateReader, clock, is_date
 from cotc_graph_agent.records.grid import Grid, Row
 from cotc_graph_agent.records.layout import (
@@ -34,7 +34,7 @@ _LOOKAHEAD = 60  # rows that show what a column holds
 _LONGEST_PREAMBLE = 100
 _ROWS_NAMED = 20
 _NO_PATIENT = "no patient id, in a table of several patients"
-_DIGIT = re.compile(r"\d")
+_NUMERIC_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d")
 _DETAILS = ("patient", "name", "sex", "age", "birth", "date", "specimen")
 _STANDINGS = {"corrected": Standing.CORRECTED, "preliminary": Standing.PRELIMINARY}
 Entry = dict[str, str]  # one result's cells, by role
@@ -101,7 +101,7 @@ class _Scan:
         return self.layout is not None
 
     def _refuse_if_too_long(self, layout: Layout) -> None:
-        """Counts the person's numbers down to the table's end, which is many times quicker than reading them."""
+        """Counts the person's results down to the table's end, which is many times quicker than reading them."""
         patient, count = self.table.kept[-1].get("patient"), len(self.table.kept)
         date, width = layout.roles.get("date"), len(layout.headings)
         if not layout.patient_columns and self.above.get("patient") != patient:
@@ -110,16 +110,16 @@ class _Scan:
             if not any(cells):
                 continue
             cells += [""] * (width - len(cells))
-            numbers = sum([cells[column].lstrip("<> ")[:1].isdigit() for column in layout.results])
+            results = [cells[column] for column in layout.results if cells[column].strip()]
             if date is None:
-                is_result_row = bool(numbers) and not role_of(cells[0])
+                is_result_row = any(cell[0].isdigit() or is_value(cell) for cell in results) and not role_of(cells[0])
             else:
-                is_result_row = bool(_DIGIT.search(cells[date])) if numbers else is_date(cells[date])
+                is_result_row = bool(_NUMERIC_DATE.match(cells[date])) or is_date(cells[date])
             if not is_result_row or cells[0].endswith(":"):
                 if cells != layout.headings:
                     return  # perhaps another table, or another patient's details
             elif not layout.patient_columns or " ".join([cells[c] for c in layout.patient_columns]) == patient:
-                count += numbers
+                count += len(results)
                 check_results(count)
 
     def _take(self, row: Row, ahead: Iterable[Row]) -> None:
@@ -248,6 +248,7 @@ class _Table:
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
         self.numbers = NumberReader(builder.options.decimal, point_is_usual=separator != ";")
         self.kept: list[Entry] = []
+        self._names: set[str] = set()
         self._damaged_without_patient = 0
         self._rows_skipped = 0
         self._ages: list[tuple[float, datetime | None]] = []
@@ -262,8 +263,15 @@ class _Table:
         elif isinstance(self.roster, Sorter):
             self._shelve(entry, self.roster)
         elif "patient" not in entry or self.roster.admits(entry["patient"]):
-            self.kept.append(entry)
-            check_results(len(self.kept))
+            self._hold(entry)
+            self.dates.remember(entry.get("date", ""))
+
+    def _hold(self, entry: Entry) -> None:
+        self.kept.append(entry)
+        if "patient" in entry or not self.roster.ids:
+            self._names.add(entry.get("test", ""))
+        check_results(len(self.kept))
+        check_tests(len(self._names))
 
     def _shelve(self, entry: Entry, sorter: Sorter) -> None:
         """Rows of nobody are only counted, or each patient would have to read them all."""
@@ -282,8 +290,8 @@ class _Table:
         """One patient's rows, under the conventions of the whole file."""
         table = _Table(builder, roster, "")
         table.dates, table.numbers = copy(self.dates), self.numbers  # the time zone is each patient's own
-        table.kept = list(islice(entries, limits.RESULTS + 1))
-        check_results(len(table.kept))
+        for entry in entries:
+            table._hold(entry)
         table.add_all()
 
     def add_all(self) -> None:

@@ -51,6 +51,12 @@ class _Saved(Facts):
     software: str
 
 
+def _has_huge_integer(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_huge_integer, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int) and value.bit_length() > 63
+
+
 def read_result(path: Path) -> Result:
     remedy = "give what `cotc rank --json` or `cotc consult --json` printed, or one line of a batch's results"
     try:
@@ -69,6 +75,8 @@ def read_result(path: Path) -> Result:
         raise InputError(f"{path} is not a whole result; {remedy}")
     if saved["version"] != RESULT_VERSION:
         raise InputError(f"{path} is not in result format {RESULT_VERSION}; use the release that wrote it")
+    if _has_huge_integer(saved | {"id": None}):
+        raise InputError(f"{path} holds an impossibly large number; {remedy}")
     try:
         _Saved.model_validate_json(json.dumps(saved), strict=True)
     except ValidationError as error:

@@ -1,18 +1,18 @@
 """A cohort of other patients, for the routines that one record cannot feed. docs/trends.md gives the format."""
 
-import csv
-import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.knowledge.analytes import Analyte, load_analytes
 from cotc_graph_agent.tsa.results import Skip
-from cotc_graph_agent.tsa.track import naive
+
+if TYPE_CHECKING:
+    from cotc_graph_agent.records.cohort_rows import CohortRow
 
 Course = list[tuple[float, float]]  # day and value, in time order
 OUTCOME = "outcome"
@@ -39,25 +39,6 @@ def _analytes_by_name() -> dict[str, Analyte]:
     return synonyms | {_folded(name): one for one in analytes for name in (one.name, one.key)}
 
 
-def _number(text: str, what: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise ValueError(f"the {what} is not a number")
-    return number
-
-
-def _day(row: dict[str, str]) -> float:
-    if "day" in row:
-        return _number(row["day"], "day")
-    try:
-        return (naive(datetime.fromisoformat(row["date"])) - datetime(2000, 1, 1)).total_seconds() / 86400
-    except ValueError:
-        raise ValueError("the date is not written as YYYY-MM-DD") from None
-
-
 def _conventional(analyte: Analyte, value: float, unit: str) -> float:
     units = {_folded(name): name for name in analyte.units}
     if unit and _folded(unit) not in units:
@@ -68,42 +49,30 @@ def _conventional(analyte: Analyte, value: float, unit: str) -> float:
     return value
 
 
-def _add(cohort: Cohort, row: dict[str, str]) -> None:
-    patient, test = row["patient"], _folded(row["test"])
-    if not patient or not test:
-        raise ValueError("the patient or the test is blank")
-    day, value = _day(row), _number(row["value"], "value")
+def _add(cohort: Cohort, row: "CohortRow") -> None:
+    patient, test, day, value = row.patient, _folded(row.test.strip(" .:*")), row.day, row.value
+    if row.fault:
+        raise ValueError(row.fault)
     if test == OUTCOME:
         if value not in (0, 1) or patient in cohort.outcomes:
             raise ValueError("a patient has one outcome: 1 for the event, or 0 for none by that date")
         cohort.outcomes[patient] = (day, bool(value))
         return
     if analyte := _analytes_by_name().get(test):
-        test, value = analyte.key, _conventional(analyte, value, row.get("unit", ""))
+        test, value = analyte.key, _conventional(analyte, value, row.unit)
     cohort.series.setdefault(test, {}).setdefault(patient, []).append((day, value))
 
 
 def load_cohort(path: str | Path) -> Cohort:
     """Reads a long CSV with the columns patient, date (or day), test, value and optionally unit."""
+    from cotc_graph_agent.records.cohort_rows import cohort_rows
+
     cohort, faults = Cohort(), Counter[tuple[str, str]]()
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file)
-            header = [_folded(name) for name in next(rows, [])]
-            if not ({"patient", "test", "value"} <= set(header) and {"date", "day"} & set(header)):
-                raise RecordError(f"{path} is not a cohort: give it the columns patient, date (or day), test, value")
-            for cells in filter(any, rows):
-                row = dict(zip(header, map(str.strip, cells), strict=False))
-                try:
-                    if len(cells) != len(header):
-                        raise ValueError("the row has more or fewer cells than the header")
-                    _add(cohort, row)
-                except ValueError as error:
-                    faults[row.get("test", "")[:60], str(error)] += 1
-    except OSError as error:
-        raise RecordError(f"cannot read the cohort {path}: {error.strerror}; check the path") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise RecordError(f"the cohort {path} is not CSV text; save it as CSV in UTF-8") from None
+    for row in cohort_rows(Path(path)):
+        try:
+            _add(cohort, row)
+        except ValueError as error:
+            faults[row.test[:60], str(error)] += 1
     if not cohort.series:
         cause = faults.most_common(1)[0][0][1] if faults else "add a row for each result"
         raise RecordError(f"the cohort {path} has no usable result: {cause}")
