@@ -9,6 +9,7 @@ from cotc_graph_agent.graph.agent import Agent
 from cotc_graph_agent.graph.assessment import Assessment, advice
 from cotc_graph_agent.graph.evidence import all_evidence
 from cotc_graph_agent.graph.state import Question, State
+from cotc_graph_agent.knowledge.red_flags import red_flags
 from cotc_graph_agent.language.model import ModelCaller
 from cotc_graph_agent.language.questions import grouped, reason, safely_reworded, wording
 from cotc_graph_agent.language.reader import Reader
@@ -51,6 +52,17 @@ def _doubt(assessment: Assessment, state: State) -> Topic | None:
     return None
 
 
+def _screening(assessment: Assessment) -> Topic | None:
+    """People seldom volunteer thoughts of suicide, and often put them in words that no rule reads."""
+    kb, patient = assessment.agent.kb, assessment.patient
+    has = patient.implied(kb).keys()
+    for flag in red_flags(kb) if kb is assessment.agent.vocabulary else []:
+        if not has.isdisjoint(flag.ask_if) and len(unsettled(kb, patient, np.array([flag.screened]))):
+            why = wording("questions", "screening_why")
+            return {"kind": "findings", "findings": [kb.finding_ids[flag.screened]], "why": why}
+    return None
+
+
 def _person_matters(assessment: Assessment) -> bool:
     kb, patient, leaders = assessment.agent.kb, assessment.patient, assessment.scores.leaders(5)
     by_age = np.ptp(kb.ages[leaders] / kb.ages[leaders].max(axis=1, keepdims=True), axis=0).max() > 0.5
@@ -77,7 +89,8 @@ def next_topic(assessment: Assessment, state: State) -> tuple[str | None, Topic 
     stop, gaps = decide(kb, assessment.patient, assessment.scores, settings, asked=asked, rounds=rounds)
     may_ask = asked < settings.questions and rounds < settings.most_rounds
     if settings.scorer == "clinical" and may_ask:
-        topic = _doubt(assessment, state) or (None if stop else _open_topic(assessment, state, gaps))
+        topic = _screening(assessment) or _doubt(assessment, state)
+        topic = topic or (None if stop else _open_topic(assessment, state, gaps))
         if topic:
             return None, topic
     return (stop, None) if stop else (None, gap_topic(assessment, gaps))
@@ -123,7 +136,10 @@ def _anchor(agent: Agent, state: State, topic: Topic) -> str:
 
 def _body(agent: Agent, state: State, topic: Topic, caller: ModelCaller | None) -> str:
     if topic["kind"] == "anything-else":
-        return wording("questions", "anything_else")
+        timed = any(
+            item["id"].startswith("COTC:lasts_") and item["status"] == "present" for item in all_evidence(state)
+        )
+        return " ".join(wording("questions", name) for name in ["how_long"] * (not timed) + ["anything_else"])
     if topic["kind"] == "person":
         missing = [name for name in ("age", "sex") if state.get(name) is None]
         return wording("questions", "_and_".join(missing))

@@ -51,8 +51,9 @@ def red_flag_alerts(agent: Agent, state: State) -> list[Alert]:
 
 
 def alerts(agent: Agent, state: State, scores: Scores) -> list[Alert]:
-    ranking = ranking_alert(agent.kb, scores)
-    if labs.is_marginal(agent.kb, competing(agent.kb, state)):  # red flags and critical values still stand
+    patient = competing(agent.kb, state)
+    ranking = ranking_alert(agent.kb, scores, patient)
+    if labs.is_marginal(agent.kb, patient):  # red flags and critical values still stand
         reason = "One test is only slightly out of range, which is common in health and usually just needs repeating."
         ranking = Alert(urgency="routine", reason=reason, advice="", row="analytes.kb")
     elif ranking is None and scores.rest > -math.inf:

@@ -1,5 +1,6 @@
 """Red flags: combinations of findings that set the urgency, whatever the ranking says."""
 
+import re
 from dataclasses import dataclass
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
@@ -12,6 +13,8 @@ class RedFlag:
     key: str
     when: tuple[frozenset[int], ...]  # one finding of each set
     unless: frozenset[int]
+    ask_if: frozenset[int]
+    screened: int  # the finding to ask about then
     ages: tuple[float, ...]
     urgency: str
     reason: str
@@ -20,7 +23,7 @@ class RedFlag:
 
 
 def _red_flag(stanza: Stanza, kb: KnowledgeBase) -> RedFlag:
-    stanza.expect(("unless", "ages", "advice"), ("when", "urgency", "reason"))
+    stanza.expect(("unless", "ask_if", "ages", "advice"), ("when", "urgency", "reason"))
 
     def numbers(keys: list[str], name: str) -> frozenset[int]:
         found = {key.strip(): kb.find(key.strip()) for key in keys}
@@ -32,6 +35,8 @@ def _red_flag(stanza: Stanza, kb: KnowledgeBase) -> RedFlag:
         key=stanza.key,
         when=tuple(numbers(group.split("|"), "when") for group in stanza.text("when").split("&")),
         unless=numbers(stanza.keys("unless"), "unless"),
+        ask_if=numbers(stanza.keys("ask_if"), "ask_if"),
+        screened=min(numbers([re.split("[|&]", stanza.text("when"))[0]], "when")),
         ages=tuple(stanza.numbers("ages", 2)) if "ages" in stanza.fields else (),
         urgency=stanza.choice("urgency", ("emergency", "urgent", "routine")),
         reason=stanza.text("reason"),

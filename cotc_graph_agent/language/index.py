@@ -92,6 +92,7 @@ def _build(kb: KnowledgeBase) -> Arrays:
         "capitals": pack(sorted(capitals)),
         "spellings": pack([word for word, _ in spellings.most_common() if len(word) > 3]),
         "everyday": pack(sorted(everyday - clinical)),
+        "plain": pack(sorted(everyday | words.sites)),
         "known": np.unique(np.array([_hash(word) for word in known], np.uint32)),
     }
 
@@ -131,6 +132,11 @@ class PhraseIndex:
     def everyday(self) -> frozenset[str]:
         """Common English terms that say nothing clinical by themselves."""
         return frozenset(unpack(self._arrays["everyday"]))
+
+    @cached_property
+    def plain(self) -> frozenset[str]:
+        """Common English terms, clinical or not."""
+        return frozenset(unpack(self._arrays["plain"]))
 
     @cached_property
     def _spellings(self) -> list[str]:

@@ -137,6 +137,7 @@ class Lexicon:
         stems = [word.term if word.term in capitals and not shouted else self.stem(word.word) for word in words]
         tokens: list[Token] = []
         at = sentence = segment = 0
+        negated = False
         while at < len(words):
             first, length, terms = words[at], 1, [stems[at]]
             for size in range(min(self._longest.get(stems[at], 0), len(words) - at), 0, -1):
@@ -148,7 +149,10 @@ class Lexicon:
             if first.word == "." and tokens and tokens[-1].word in _SHORTENED and tokens[-1].end == first.start:
                 terms = []
             ends = bool(terms) and first.word in _SENTENCE_ENDS
-            segment += ends or first.word in _PAUSES or stems[at] in self.joins or stems[at] in self.grammar["turns"]
+            turns = stems[at] in self.grammar["turns"] and (negated or stems[at] not in self.grammar["soft_turns"])
+            divides = ends or turns or first.word in _PAUSES or stems[at] in self.joins
+            segment += divides
+            negated = (negated or "not" in terms) and not (ends or turns)
             tokens += [
                 Token(
                     term,

@@ -115,6 +115,8 @@ class Matcher:
             return False
         # "Pain without tenderness" is not "no pain or tenderness".
         at = phrase.terms.index("not")
+        if phrase.words[at] == "non" and tokens[after].term != phrase.terms[at + 1]:
+            return False
         leading = {tokens[place].term for place in places if place < negation}
         if tokens[places[0]].segment != tokens[negation].segment and leading != set(phrase.terms[:at]):
             return False
@@ -146,6 +148,14 @@ class Matcher:
         loose = token.word in self.words.inert or (token.term == "high" and phrase.role == CUE)
         return not loose or token.word == phrase.words[0] or len(phrase.exact) > 1
 
+    def _is_another_back(self, match: Match) -> bool:
+        """Neither "the pain is back" nor "the back of my knee" is the back."""
+        place = next(place for place in match.places if self.tokens[place].word == "back")
+        after = [token.word for token in self.tokens[place + 1 : place + 2]]
+        returned = place > 0 and self.tokens[place - 1].word in ("is", "are", "was") and place == match.places[-1]
+        alone = self.words.sites.intersection(match.phrase.terms) == {"back"} and "pain" in match.phrase.terms
+        return alone and (returned or after == ["of"])
+
     def _as_written(self, match: Match) -> bool:
         """Stems and equivalents carry too far for a phrase of one word, or of bland words alone."""
         phrase, words = match.phrase, [self.tokens[place].word for place in match.places]
@@ -154,6 +164,8 @@ class Matcher:
         first, following = self.tokens[match.places[0]], self.tokens[match.places[0] + 1]
         if first.term == "wors" and following.term in self.grammar["occasions"] and phrase.terms[0] != "wors":
             return phrase.role == CUE  # "worse on breathing" is not "breathing is worse"
+        if "back" in words and self._is_another_back(match):
+            return False
         if phrase.role != CUE and self.grammar["bland"].issuperset(phrase.terms):
             return sorted(map(self.words.stem, words)) == sorted(map(self.words.stem, phrase.words))
         return True
@@ -164,7 +176,8 @@ class Matcher:
             term = self.tokens[place].term
             if place in places:
                 continue
-            if term in self.grammar["barriers"] or term in self.grammar["turns"]:
+            turns = term in self.grammar["turns"] and self.tokens[place].segment != self.tokens[place - 1].segment
+            if turns or term in self.grammar["barriers"]:
                 return None
             if term == "not":
                 if self.tokens[place].word not in ("not", "non"):

@@ -63,6 +63,10 @@ class Passage:
     def mention(self, finding: int, head: int, places: Sequence[int], via: str = "phrase") -> Mention | None:
         """What these words say of the patient, if anything. `head` is the token whose context decides."""
         marks, kind = self.marks[head], self.kb.finding(finding).kind
+        if self.kb.find("suicidal_thoughts") in self.kb.lineage(finding) and not marks & {PAST, DENIED}:
+            # Whoever it is needs help, and "it would be easier if I were dead" is no mere supposition.
+            advised = any(token.word == "you" for token in self.tokens[max(head - 4, 0) : head])
+            marks = marks if advised or self.tokens[head].word == "suicide" else marks - {SUPPOSED, RELATIVE, COMPANION}
         if SUPPOSED in marks or (marks & {RELATIVE, COMPANION} and kind != "family" and not self.names_another(places)):
             return None
         if NOT_DONE in marks and kind in ("drug", "test", "lab") and not self._names_undone(places):

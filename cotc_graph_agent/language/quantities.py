@@ -24,6 +24,7 @@ _GESTATION = [
         r"(?:pregnan(?:t|cy)|gestation(?:al)?|gone|along)\b",
         rf"\b(?:pregnant|pregnancy|gestation|gestational age|primigravida|multigravida|gravida \d|g\d ?p\d)"
         rf"(?:,? (?:para \d|woman|lady|female|now|currently))*,? (?:at|of|is|in week) {_SPAN}\b(?! ago)",
+        r"\b(?:i['’]?m|i am) (?P<count>[1-3]\d|4[0-2]) (?P<unit>weeks)(?=\s*(?:[.,]|and\b|today\b|with my\b))",
         r"\b(?P<count>\d\d?)(?:st|nd|rd|th) (?P<unit>week|month) of (?:my |her )?(?:pregnancy|gestation)\b",
     )
 ]

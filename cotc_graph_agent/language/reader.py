@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 _PAIN = "HP:0012531"
+_PLAIN_WEIGHT = 0.9  # so that HPO's "cutting" and "nail biting" raise no red flag
 _CHILDHOOD, _ADULTHOOD = 8, 18  # years
 
 
@@ -46,7 +47,7 @@ class Reader:
         _add_described(passage)
         reading.mentions += measured_mentions(passage)
         add_duration(passage)
-        reading.mentions += filter(None, [_siteless_pain(passage), sick_contact(passage)])
+        reading.mentions += filter(None, [_unbearable_pain(passage), _siteless_pain(passage), sick_contact(passage)])
         read_leftovers(passage, self.embeddings, self.ask_model)
         reading.mentions = [m for m in reading.mentions if not _someone_elses(self.kb, m.finding, reading.age)]
         reading.mentions = _reconciled(self.kb, sorted(reading.mentions, key=lambda mention: mention.start))
@@ -72,6 +73,15 @@ def _narrower_terms(passage: Passage, group: list[Match]) -> Iterator[Mention | 
         known = kb.related[best.phrase.finding].tolist()
         named = (m for m in group if m.phrase.role == ONTOLOGY and m.cost <= 0 and m.phrase.finding not in known)
         yield from (passage.mention(m.phrase.finding, m.head, m.places) for m in islice(named, 1))
+
+
+def _unbearable_pain(passage: Passage) -> Mention | None:
+    """It is a warning even when its site was not understood."""
+    finding, tokens = passage.kb.find("pain_unbearable"), passage.tokens
+    places = (p for p, token in enumerate(tokens) if token.term in lexicon().grammar["unbearable"])
+    painful = {token.sentence for token in tokens if token.term == "pain"}
+    loose = next((p for p in places if p not in passage.used and tokens[p].sentence in painful), None)
+    return None if finding is None or loose is None else passage.mention(finding, loose, [loose])
 
 
 def _siteless_pain(passage: Passage) -> Mention | None:
@@ -110,7 +120,14 @@ def _phrase_mentions(passage: Passage) -> Iterator[Mention | None]:
                     yield mention
         elif not _is_trigger(passage, best) and not any((p, best.phrase.finding) in normal for p in best.places):
             equals = [m.phrase.finding for m in group if m.phrase.role == best.phrase.role and m.merit == best.merit]
-            yield passage.mention(max(equals, key=passage.kb.base.__getitem__), best.head, best.places)
+            mention = passage.mention(max(equals, key=passage.kb.base.__getitem__), best.head, best.places)
+            if (
+                mention
+                and best.phrase.role == ONTOLOGY
+                and phrase_index(passage.kb).plain.issuperset(best.phrase.terms)
+            ):
+                mention.weight *= _PLAIN_WEIGHT
+            yield mention
             yield from _narrower_terms(passage, group)
     of_relatives = (
         m
@@ -150,6 +167,8 @@ def _painless(passage: Passage, spent: set[int]) -> Iterator[Match]:
 def _add_qualifiers(passage: Passage, spent: set[int]) -> None:
     mentions = passage.reading.mentions
     cues = [m for m in passage.matches if m.phrase.role == CUE and spent.isdisjoint(m.places)]
+    measured = {passage.places(m.start, m.end).stop + 1 for m in passage.measured if m.analyte.key != "temperature"}
+    cues = [cue for cue in cues if cue.places[0] not in measured]  # "saturation 95% at rest" describes no symptom
     cues += _painless(passage, spent)
     bound = list(Binder(passage.kb, passage.context, mentions, passage.topics).qualifiers(cues))
     narrowed = {id(subject) for _, subject in bound if subject.status == "absent"}

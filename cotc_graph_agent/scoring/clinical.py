@@ -47,6 +47,7 @@ class Model:
         self._complaints = priors.complaint_frequencies(kb)
         self._expected = np.bincount(kb.edge_disease, self._complaints, len(kb.disease_ids))
         self._complained_of = lru_cache(None)(self._complaint_edges)
+        self._defining = priors.defining_edges(kb)
         self._age = lru_cache(32)(partial(priors.age_term, kb))
         self._breadth = -np.log((self._expected + 1) / 8) * np.where(kb.rare, weights.rare_breadth, weights.breadth)
         self._silence, self._has_rare = np.float32(-weights.rare_unmentioned) * kb.rare, kb.rare.any()
@@ -127,6 +128,8 @@ class Model:
         if patient.complaint is not None:
             column = self._column("hallmark", patient.complaint)
             addends.append(_Addend("hallmark", column, weights.hallmark, label="It typically presents this way"))
+            label = "Its defining feature has not come up"
+            addends.append(_Addend("unmentioned", self._undefined(implied), weights.defining, label=label))
         if not kb.tabular:
             addends.append(
                 _Addend("irrelevant", self._irrelevant(implied), weights.irrelevant, label="Explains none of it")
@@ -150,6 +153,15 @@ class Model:
         column = np.full(len(kb.disease_ids), -1 if problems else 0, np.float32)
         for finding in problems:
             column[self.likelihoods.stated(finding)[0]] = 0
+        return column
+
+    def _undefined(self, implied: Iterable[int]) -> np.ndarray:
+        """Someone whose child has had a seizure does not just say "fever"."""
+        kb, edges = self.kb, self._defining
+        raised, column = np.zeros(len(kb.finding_ids), bool), np.zeros(len(kb.disease_ids), np.float32)
+        raised[[*implied]] = True
+        column[kb.edge_disease[edges]] = -1
+        column[kb.edge_disease[edges[raised[kb.edge_finding[edges]]]]] = 0
         return column
 
     def _complaint_edges(self, finding: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,10 +9,11 @@ from cotc_graph_agent.scoring.askable import possible, unsettled
 from cotc_graph_agent.scoring.types import Gap, Patient, Scores
 from cotc_graph_agent.settings import Settings
 
-_CONTENDERS = 60
+_CONTENDERS = 120
 _DANGER = np.array([1.0, 1.0, 1.3, 2.0, 1.0])  # by urgency; the last is for none stated
 _LEAST_GAIN = 0.03  # nats; below this an answer would hardly move the ranking
 _COMPANION_SHARE = 0.4  # of the best gain, for a finding to join its question
+_LEAST_LEFT = 0.2  # of a finding's chance, once a narrower form of it is denied
 _MENTIONED = 0.6  # of the strongest pull, for a disease to be named in the reason
 _UNEXCLUDED = 0.03  # an emergency this probable is still worth a question
 _LEAST_EVIDENCE = 4  # findings; with fewer, a leader's margin says more about the base than about the person
@@ -38,6 +39,19 @@ def _nearest_present(kb: KnowledgeBase, patient: Patient, findings: np.ndarray) 
     return nearest
 
 
+def _discount_denied(
+    kb: KnowledgeBase, patient: Patient, findings: np.ndarray, leaders: np.ndarray, chances: np.ndarray
+) -> None:
+    """After "no" to a recent cold, a yes to "any recent infection?" can only mean some other one."""
+    rows = {finding: row for row, finding in enumerate(findings.tolist())}
+    denied = np.array([f for f in patient.absent if not rows.keys().isdisjoint(kb.lineage(f))], int)
+    if len(denied):
+        shares = clinical.model(kb).likelihoods.chances(denied, _nearest_present(kb, patient, denied), leaders)
+        for finding, share in zip(denied.tolist(), shares, strict=True):
+            wider = [rows[member] for member in kb.lineage(finding) if member in rows]
+            chances[wider] = np.maximum(chances[wider] - share, _LEAST_LEFT * chances[wider]) / (1 - share)
+
+
 def ranked_gaps(kb: KnowledgeBase, patient: Patient, scores: Scores) -> list[Gap]:
     leaders = scores.leaders(_CONTENDERS)
     belief = scores.probabilities[leaders] * _DANGER[kb.urgency[leaders]]
@@ -48,6 +62,7 @@ def ranked_gaps(kb: KnowledgeBase, patient: Patient, scores: Scores) -> list[Gap
     if not len(findings):
         return []
     chances = clinical.model(kb).likelihoods.chances(findings, _nearest_present(kb, patient, findings), leaders)
+    _discount_denied(kb, patient, findings, leaders, chances)
     expected = chances @ belief
     gains = _entropy(expected) - _entropy(chances) @ belief
     gaps = []

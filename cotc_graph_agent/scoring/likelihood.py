@@ -13,10 +13,10 @@ from cotc_graph_agent.knowledge.schema import RISK_KINDS
 class Weights:
     """The clinical scorer's constants. `tools/tune_scorer.py` shows what each is worth."""
 
-    unlisted: float = 0.2  # likelihood ratio of a finding that the disease's entry lacks
+    unlisted: float = 0.25  # likelihood ratio of a finding that the disease's entry lacks
     commonest: float = 50  # a rate above this counts as this: people seldom consult about the commonest ailments
     narrower: float = 0.3  # the same for a narrower form of a finding
-    look_alike: float = 0.25  # the share of its look-alikes' frequency that a disease has at least
+    look_alike: float = 0.3  # the share of its look-alikes' frequency that a disease has at least
     narrower_lab: float = 0.4
     unlisted_lab: float = 0.6  # abnormal labs often have another cause
     unlisted_in_table: float = 0.01  # a table of edges is taken as complete
@@ -36,6 +36,7 @@ class Weights:
     course: float = 1.0
     complaint: float = 1.8  # weight of the problem that the person led with
     hallmark: float = 1.0  # for a disease of which that problem is a cardinal finding
+    defining: float = 0.7  # the cost of a disease whose defining feature has not come up
     breadth: float = 0.18  # a disease with many findings is less likely to present with just these
     rare_unmentioned: float = 0.7  # the cost of usual terms that a case does not have
     rare_flattening: float = 0.6  # HPO's frequencies rest on few patients, so they are drawn towards a half
@@ -46,7 +47,7 @@ class Weights:
     age: float = 1.0
     rare_penalty: float = 4.0
     redundancy: float = 0.4  # the more findings, the more they overlap: each counts as (usual / count) ** this
-    denied: float = 1.0  # weight of a denial
+    denied: float = 0.85  # weight of a denial
     scale: float = 1.2  # findings are not independent, so their product overstates certainty
 
 

@@ -8,6 +8,7 @@ _BAND_CENTRES = (0.5, 3, 10, 20, 35, 55, 75)
 _BAND_SHARES = np.array([0.02, 0.06, 0.12, 0.13, 0.26, 0.24, 0.17])  # of patients, roughly
 _LEAST_AGE_RATIO = 0.004  # age limits are soft
 _LEAST_SEX_SHARE = 1e-9
+_NEARLY_ALWAYS, _UNUSUAL = 0.85, 0.03
 
 
 def prevalence(kb: KnowledgeBase, most: float) -> np.ndarray:
@@ -34,3 +35,9 @@ def complaint_frequencies(kb: KnowledgeBase) -> np.ndarray:
     complaints = kb.of_kind("symptom", "sign", "phenotype")[kb.edge_finding]
     written = ~kb.of_kind("phenotype")[kb.edge_finding] | kb.rare[kb.edge_disease]
     return kb.edge_frequency * (complaints & written)
+
+
+def defining_edges(kb: KnowledgeBase) -> np.ndarray:
+    """Written edges that nearly everyone with the disease has, few others have, and a patient would know of."""
+    striking = kb.askable & (kb.base <= _UNUSUAL) & (kb.qualifies < 0) & ~kb.of_kind("sign", "course")
+    return np.flatnonzero(kb.edge_cardinal & (kb.edge_frequency >= _NEARLY_ALWAYS) & striking[kb.edge_finding])

@@ -12,7 +12,7 @@ from cotc_graph_agent.scoring.types import Patient, Scores
 _ENOUGH = {"emergency": 0.25, "urgent": 0.45, "routine": 0.55, "self-care": 0.0}
 _LEAST_STATED = 0.1
 _PREVALENCE_WEIGHT = 0.4
-_REAL_LEAD = 0.15  # a leader this probable sets the urgency by itself
+_REAL_LEAD = 0.3  # a leader this probable sets the urgency by itself
 _LEAST_WEIGHT = 0.5  # a past or faded finding raises no flag
 _ADULT_AGE = 40  # stands in for an unknown age, so that children's flags need a stated one
 
@@ -36,7 +36,7 @@ def raised_flags(vocabulary: KnowledgeBase, patient: Patient) -> list[Alert]:
     ]
 
 
-def ranking_alert(kb: KnowledgeBase, scores: Scores) -> Alert | None:
+def ranking_alert(kb: KnowledgeBase, scores: Scores, patient: Patient | None = None) -> Alert | None:
     """None where the leading diseases state no urgency, as in a table of edges."""
     stated = kb.urgency >= 0
     if scores.probabilities[stated].sum() < _LEAST_STATED:
@@ -46,6 +46,8 @@ def ranking_alert(kb: KnowledgeBase, scores: Scores) -> Alert | None:
     mass = np.bincount(kb.urgency[stated], belief / belief.sum(), len(URGENCIES))
     leader = int(scores.leaders(1)[0])
     level = max(n for n, name in enumerate(URGENCIES) if mass[n:].sum() >= _ENOUGH[name])
+    if patient and sum(weight > _LEAST_WEIGHT for weight in patient.present.values()) == 1:
+        level = min(level, URGENCIES.index("urgent"))  # "I feel weak" calls for questions, not for an ambulance
     if scores.probabilities[leader] >= _REAL_LEAD:
         level = max(level, int(kb.urgency[leader]))
     cause = int(np.where(kb.urgency >= level, scores.energies, -np.inf).argmax())

@@ -70,3 +70,21 @@ def test_words_stay_words_in_the_summary():
     )
     assert "zorp" in state["messages"][-1].text
     assert "<img" not in state["messages"][-1].text.replace("\\<", "")
+
+
+@pytest.mark.parametrize("text", ["my daughter told her friend she wants to die", "If I'm honest I want to die"])
+def test_thoughts_of_suicide_count_whoever_has_them(text):
+    assert "crisis line" in create_graph(kb="common").invoke({"messages": [("user", text)]})["result"]["advice"]
+
+
+def test_low_mood_is_asked_about_suicide_first_and_once():
+    graph = create_graph(kb="common", checkpointer=InMemorySaver())
+    state = graph.invoke({"messages": [("user", "I'm 40 and have felt hopeless for months")]}, CONFIG)
+    first = state["__interrupt__"][0].value["findings"]
+    assert ["suicid" in finding["label"].lower() for finding in first] == [True]
+    assert graph.invoke(Command(resume="not sure"), CONFIG)["__interrupt__"][0].value["findings"] != first
+
+
+@pytest.mark.parametrize("text", ["I feel weak", "I'm vomiting", "cutting my toenails hurts my hip"])
+def test_one_vague_complaint_is_no_emergency(text):
+    assert create_graph().invoke({"messages": [("user", text)]})["result"]["urgency"] != "emergency"

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import pytest
 
+from cotc_graph_agent.language.index import CUE, phrase_index
+from cotc_graph_agent.language.qualifiers import hurts
 from cotc_graph_agent.language.reader import Reader
 
 KINDS = {
@@ -44,6 +46,17 @@ KINDS = {
         ("My thighs hurt. Nothing is swollen.", "!leg_edema"),
         ("I fell asleep at the beach and my back is red", "!back_injury"),
         ("Still bleeding three weeks after having my baby", "+postpartum +vaginal_bleeding"),
+        ("My waters just broke. I'm 37 weeks.", "+amniotic_fluid_leak +pregnant_late"),
+        ("my chest still hurts", "+chest_pain"),
+        ("no fever just a cough", "-fever +cough"),
+        ("no vomiting or blood", "-vomiting"),
+        ("Sats 95% at rest, breathless on walking", "!dyspnea_at_rest"),
+        ("His grandad smokes", "!smoking"),
+        ("pain in the back of my knee", "!back_pain"),
+        ("the pain is back", "!back_pain"),
+        ("black coffee makes me poop", "!melena"),
+        ("pulse ox reads 87", "+spo2.very_low"),
+        ("I don't wake up sweaty", "!night_sweats"),
         ("I got back pain", "+back_pain"),
         ("pain in my back from lifting", "+back_pain"),
         ("I have a cold", "+nasal_discharge"),
@@ -269,3 +282,10 @@ def test_nothing_is_hidden_when_nothing_was_read(reader: Reader) -> None:
 @pytest.mark.parametrize(("when", "remote"), [("when I was 15", True), ("when I was 30 weeks pregnant", False)])
 def test_an_age_dates_an_event(reader: Reader, when: str, remote: bool) -> None:
     assert (reader.read(f"I fainted {when}").mentions[0].weight < 1) == remote
+
+
+def test_no_cue_of_a_pain_comes_down_to_the_word_pain(reader: Reader) -> None:
+    """ "Killing me" is read as "pain", so as a cue it would make every pain severe."""
+    kb = reader.kb
+    bare = (p.finding for p in phrase_index(kb) if p.role == CUE and p.terms == ("pain",) and not p.exact)
+    assert [kb.finding(f).key for f in bare if hurts(kb, int(kb.qualifies[f]))] == []
