@@ -111,6 +111,9 @@ class Context:
         content = [p for p in scope if tokens[p].term not in self.words.weightless]
         if not content or tokens[place + 1].term == ",":  # "No, I have a cough"
             return range(0)
+        earlier = tokens[max(place - 8, sentence.start) : place]
+        if trigger.word == "without" and any(t.term == "cannot" and t.segment == trigger.segment for t in earlier):
+            return range(0)  # "cannot sit up without fainting"
         if trigger.word == "non":
             return range(place + 1, content[0] + 1)
         own = self._until(place, range(place, scope.stop), {"not", "denies"})

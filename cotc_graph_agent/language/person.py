@@ -28,7 +28,7 @@ _MEASURES = "kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|
 _NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s{{0,2}}-?\s{{0,2}}(?:{_UNIT}|{_MEASURES})\b|\s?[%'°])"
 _KIN = "(?:grand)?(?:son|daughter|child)|kid|baby|wife|husband|mother|father|mum|mom|dad"
 # "34F" standing by itself, unlike 98F or a 16F catheter.
-_AGE_AND_SEX = r"(?<![\d.])\b(?P<count>[1-8]?\d)(?-i:(?P<sex>[MF]))(?=[).,]|\s*$| here\b)"
+_AGE_AND_SEX = r"(?<![\d.])\b(?P<count>[1-8]?\d)(?-i:(?P<sex>[MF]))(?=[).,]|\s*$| here\b| and\b)"
 _AGES = [
     re.compile(pattern, re.I)
     for pattern in (

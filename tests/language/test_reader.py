@@ -57,6 +57,8 @@ KINDS = {
         ("black coffee makes me poop", "!melena"),
         ("pulse ox reads 87", "+spo2.very_low"),
         ("I don't wake up sweaty", "!night_sweats"),
+        ("She can't sit up without going faint", "+lightheadedness"),
+        ("electric shock sensations in the head", "!shock"),
         ("I got back pain", "+back_pain"),
         ("pain in my back from lifting", "+back_pain"),
         ("I have a cold", "+nasal_discharge"),
