@@ -9,7 +9,7 @@ BIN := .venv/bin
 	touch $@
 
 demo: .venv/.installed
-	$(BIN)/cotc consult examples/labs.csv --text "I'm a 58-year-old man, tired for months, and my ankles are swelling." \
+	$(BIN)/cotc consult examples/labs.csv --text "I'm a 58-year-old man, and I feel sick and itchy." \
 		--simulate examples/story.txt
 
 test: .venv/.installed

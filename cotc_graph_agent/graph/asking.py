@@ -75,7 +75,7 @@ def _open_topic(assessment: Assessment, state: State, gaps: list[Gap]) -> Topic 
     needs_sex = assessment.patient.sex is None and any(
         kb.finding(f).only for gap in gaps for f in kb.lineage(gap.finding)
     )
-    if "person" not in done and (needs_sex or (done and _person_matters(assessment))):
+    if "person" not in done and (needs_sex or (done and gaps and _person_matters(assessment))):
         return {"kind": "person", "findings": [], "why": wording("questions", "person_why")}
     if done and "anything-else" not in done and not kb.tabular:
         return {"kind": "anything-else", "findings": [], "why": wording("questions", "anything_else_why")}
@@ -90,7 +90,7 @@ def next_topic(assessment: Assessment, state: State) -> tuple[str | None, Topic 
     may_ask = asked < settings.questions and rounds < settings.most_rounds
     if settings.scorer == "clinical" and may_ask:
         topic = _screening(assessment) or _doubt(assessment, state)
-        topic = topic or (None if stop else _open_topic(assessment, state, gaps))
+        topic = topic or (None if stop == "low-coverage" else _open_topic(assessment, state, gaps))
         if topic:
             return None, topic
     return (stop, None) if stop else (None, gap_topic(assessment, gaps))

@@ -13,6 +13,7 @@ from cotc_graph_agent.language.passage import Passage
 _NEIGHBOURS = 12  # mentions either side
 _AROUND = 8  # tokens
 _OPENING = 4  # sentences
+_REPEATED = 0.6  # the weight of "chronic cough" beside "for months", which says much the same
 _ACUTE, _CHRONIC = 14, 60  # days
 
 
@@ -91,7 +92,7 @@ def _lasting(passage: Passage, stretches: list[Stretch]) -> None:
         elif longest.days >= least and (
             stated := passage.mention(finding, symptom.places[0], longest.places, "number")
         ):
-            stated.status = "present"
+            stated.status, stated.weight = "present", stated.weight * _REPEATED
             mentions.append(stated)
 
 

@@ -146,14 +146,15 @@ class PhraseIndex:
     def _common(self) -> frozenset[str]:
         return frozenset(self._spellings[:_COMMONEST]) | {"is", "his", "her", "was", "has", "can", "and", "the"}
 
+    def _is_known(self, word: str) -> bool:
+        known = self._arrays["known"]
+        return bool(known[min(int(known.searchsorted(np.uint32(_hash(word)))), len(known) - 1)] == _hash(word))
+
     def _respell(self, word: str) -> str:
         """Mend a word that is neither English nor ours, when one of ours is a slip away."""
-        known = self._arrays["known"]
-        if (
-            len(word) < 5
-            or not word.isalpha()
-            or known[min(int(known.searchsorted(np.uint32(_hash(word)))), len(known) - 1)] == _hash(word)
-        ):
+        if len(word) < 5 or not word.isalpha() or self._is_known(word):
+            return word
+        if word.endswith(("ing", "ed")) and lexicon().stem(word) in self._filed:  # "stenting" is not "stunting"
             return word
         from rapidfuzz import process
         from rapidfuzz.distance import OSA

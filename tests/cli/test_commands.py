@@ -8,7 +8,7 @@ LABS = EXAMPLES / "labs.csv"
 HIDDEN = {
     "id": "h",
     "text": "25-year-old woman with a headache",
-    "hidden": {"text": "It throbs on one side, with nausea and photophobia."},
+    "hidden": {"text": "Recurrent throbbing headaches on one side, severe, with nausea and photophobia."},
 }
 
 

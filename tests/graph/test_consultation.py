@@ -246,3 +246,13 @@ def test_tracing_warns(monkeypatch):
     monkeypatch.setattr("cotc_graph_agent.graph.build.tracing_is_enabled", lambda: True)
     with pytest.warns(UserWarning, match="LangSmith"):
         create_graph(kb="common")
+
+
+def test_a_confident_consultation_still_asks_for_anything_else():
+    graph, config = create_graph(kb="common", checkpointer=InMemorySaver()), {"configurable": {"thread_id": "1"}}
+    graph.invoke({"messages": [("user", "I'm a 30-year-old woman and my toe hurts")]}, config)
+    reply = "yes. The edge of my toenail is digging into the skin, which is red, swollen and oozing pus. Ingrown nail."
+    state = graph.invoke(Command(resume=reply), config)
+    assert graph.get_state(config).values["leaders"][0]["probability"] > 0.9
+    assert state["__interrupt__"][0].value["kind"] == "anything-else"
+    assert graph.invoke(Command(resume="no"), config)["result"]["stop"] == "confident"
