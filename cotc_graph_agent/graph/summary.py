@@ -134,9 +134,8 @@ def trail(result: Result) -> str:
         steps.append(
             f"**Asked.** {answers or 'An open question: ' + plain(turn['reply'].rstrip('.'))}. Then: {_leaders(after)}."
         )
-    steps.append(
-        f"**Stopped** after asking about {result['questions']} finding{'s' * (result['questions'] != 1)}: {STOPS[result['stop']]}."
-    )
+    asked = f"{result['questions']} finding{'s' * (result['questions'] != 1)}"
+    steps.append(f"**Stopped** after asking about {asked}: {STOPS[result['stop']]}.")
     parts = ["\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))]
     for leader in result["ranking"][:1]:
         terms = sorted(leader["evidence"], key=lambda term: -abs(term["value"]))
