@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 from cotc_graph_agent.errors import RecordError
 from cotc_graph_agent.records import limits, load_record
@@ -61,10 +62,11 @@ def _measured(work: Callable[[Path], None], path: Path) -> dict[str, float]:
     return {"cpu_seconds": round(seconds, 2), "peak_mb": round(peak / 1024), "added_mb": round((peak - before) / 1024)}
 
 
-def _in_new_process(work: Callable[[Path], None], path: Path) -> dict[str, float]:
-    """The quickest of three."""
+def _medians(work: Callable[[Path], None], *paths: Path) -> list[dict[str, float]]:
+    """Each run has a new process, and the files take turns, so that a busy spell slows them alike."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        return min((pool.submit(_measured, work, path).result() for _ in range(3)), key=lambda run: run["cpu_seconds"])
+        rounds = [[pool.submit(_measured, work, path).result() for path in paths] for _ in range(5)]
+    return [{key: median(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -74,13 +76,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "labs.csv"
         for name, work in (("one person", _read), ("screen, shuffled", _screen)):
-            small, large = (
-                _in_new_process(work, _write(path, rows, rows // _ROWS_A_PATIENT if work is _screen else 1))
+            files = (
+                _write(path.with_stem(str(rows)), rows, rows // _ROWS_A_PATIENT if work is _screen else 1)
                 for rows in (smaller, 10 * smaller)
             )
+            small, large = _medians(work, *files)
             ratios = {key: round(large[key] / small[key], 1) for key in small if small[key]}
             print(name, json.dumps({smaller: small, 10 * smaller: large, "ratio": ratios}))
-        print("refusal", json.dumps(_in_new_process(_refuse, _write(path, limits.RESULTS + 1))))
+        print("refusal", json.dumps(_medians(_refuse, _write(path, limits.RESULTS + 1))[0]))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """A batch on a Dask cluster. Records are read here and sent, so workers need none of this machine's patient files."""
 
+import logging
 import pickle
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -71,8 +73,19 @@ def _check_installed(client: Any) -> None:
             raise InputError(f"the worker {worker} lacks cotc-graph-agent; install the same release everywhere")
 
 
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """On losing its scheduler, Dask's client logs pages of tracebacks where one line is enough."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
 def on_cluster(job: Job, tasks: Iterable[Task], address: str) -> Iterator[Result]:
-    with _connect(address) as client:
+    with _without_logs(), _connect(address) as client:
         from distributed import KilledWorker
 
         @lru_cache(maxsize=1)

@@ -296,8 +296,9 @@ class _Table:
 
     def add_all(self) -> None:
         self.roster.check()
-        for entry in [] if self.roster.only_listing else self.kept:
-            self._add(entry)
+        self.kept.reverse()
+        while self.kept and not self.roster.only_listing:
+            self._add(self.kept.pop())  # so that its memory serves the record
         if self._ages:  # an age column may give the age at each row or at export; either way the last is nearest
             self.builder.person.ages.append(max(self._ages, key=lambda age: age[1] or datetime.min))
 

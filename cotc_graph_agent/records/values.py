@@ -18,6 +18,7 @@ _TRAILING_RANGE = re.compile(r"[(\[](?:ref\w*:? ?)?([<>]?=? ?\d[^()\[\]]*)[)\]]"
 _FEET_AND_INCHES = re.compile(r"(\d) ?(?:'|ft\.?|feet) ?(\d\d?(?:\.\d)?) ?(?:\"|''|in\.?|inches)?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([.,])\d{2,3})?(?:([.,])\d{3})+")
+_PLAIN = re.compile(r"[0-9]+(?:\.[0-9][0-9]?)?")  # most results; three decimals could be thousands
 _LONGEST = 100  # characters; anything longer is prose
 
 
@@ -84,7 +85,9 @@ class NumberReader:
         self._range_marks: set[str] = set()  # weaker evidence: a spreadsheet rewrites numbers, but not ranges
 
     def see(self, text: str, *, is_range: bool = False) -> None:
-        if ("." in text or "," in text) and (found := _RESULT.match(text[:_LONGEST])):
+        if "." in text and len(text) <= _LONGEST and _PLAIN.fullmatch(text):
+            (self._range_marks if is_range else self._marks).add(".")
+        elif ("." in text or "," in text) and (found := _RESULT.match(text[:_LONGEST])):
             digits = found[2]
             if "e" not in digits.casefold() and self._read(digits, ".") is not None:
                 (self._range_marks if is_range else self._marks).update({_decimal_mark(digits)} - {"", "?"})
@@ -119,6 +122,8 @@ class NumberReader:
         """None unless the whole text is understood: `2+`, `1:40`, `0-2` and `5.9 haemolysed` are not numbers."""
         if len(text) > _LONGEST:
             return None
+        if _PLAIN.fullmatch(text):
+            return Value(float(text))
         if height := _FEET_AND_INCHES.fullmatch(text):
             return Value(int(height[1]) * 12 + float(height[2]), unit="in")
         text = text.removeprefix('="').strip("\"'").lstrip("*↑↓▲▼ ")

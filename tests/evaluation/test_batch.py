@@ -155,6 +155,7 @@ def test_a_batch_outlives_ctrl_c_a_dead_worker_and_kill_9(cotc, command, cases, 
         size = out.stat().st_size
         with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
             wait_for(lambda size=size, run=run: out.stat().st_size > size or run.poll() is not None)
+            run.send_signal(signal.SIGSTOP)  # or it might finish before the blow
             family = psutil.Process(run.pid).children(recursive=True)
             workers = [child for child in psutil.Process(run.pid).children() if "spawn_main" in str(child.cmdline())]
             assert [worker.environ()["OPENBLAS_NUM_THREADS"] for worker in workers] == ["1", "1"]
@@ -162,6 +163,7 @@ def test_a_batch_outlives_ctrl_c_a_dead_worker_and_kill_9(cotc, command, cases, 
                 os.killpg(run.pid, signal.SIGINT)
             else:
                 (workers[0] if blow == "worker" else run).kill()
+            run.send_signal(signal.SIGCONT)
             err = run.communicate()[1]
         assert (run.returncode, words in err, "Traceback" in err) == (code, True, False), err
         wait_for(lambda family=family: all(map(is_gone, family)))
