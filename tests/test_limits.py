@@ -65,6 +65,7 @@ TOO_MUCH = {
     "cases-parts": (lambda: b'{"id": [' + b"[]," * 3_000_000 + b"0]}", "millions of parts"),
     "cases-nesting": (lambda: b'{"id": ' + b"[" * 60 + b"]" * 60 + b"}", "50 levels"),
     "cases-list": (lambda: json.dumps({"present": ["a"] * 20_001}).encode(), "20,000 entries"),
+    "cases-options": (lambda: json.dumps({"options": ["a"] * 2_001}).encode(), "2,000 entries"),
     "base-size.csv": (HUGE, "100 MB"),
     "edges-size": (HUGE, "100 MB"),
     "edges-lines": (lambda: EDGES + b"a,b\n" * 2_000_000, "2,000,000 lines"),

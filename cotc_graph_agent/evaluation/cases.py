@@ -55,9 +55,11 @@ def as_case(value: Any) -> Case:
         case = Case.model_validate(value)
     except ValidationError as error:
         raise refusal(error) from None
-    lists = (case.present, case.absent, case.options, case.hidden and case.hidden.present)
-    if any(len(items or ()) > limits.CASE_ITEMS for items in lists):
-        raise InputError(f"a list of findings or options has over {limits.CASE_ITEMS:,} entries; shorten it")
+    lists = (case.present, case.absent, case.hidden and case.hidden.present)
+    if any(len(items or ()) > limits.CASE_FINDINGS for items in lists):
+        raise InputError(f"a list of findings has over {limits.CASE_FINDINGS:,} entries; shorten it")
+    if len(case.options or ()) > limits.CASE_OPTIONS:
+        raise InputError(f"`options` has over {limits.CASE_OPTIONS:,} entries; shorten it")
     return case
 
 

@@ -12,7 +12,6 @@ from cotc_graph_agent.graph.evidence import given, merged
 from cotc_graph_agent.graph.listening import hear, hear_reply
 from cotc_graph_agent.graph.state import Question, State
 from cotc_graph_agent.language.mentions import Status
-from cotc_graph_agent.records import as_record, merge_records
 
 QUESTION_KEY = "cotc_question"  # marks our questions in a chat history, so that replies to them can be read again
 
@@ -69,6 +68,8 @@ def take_facts(agent: Agent, state: State) -> State:
         "record": None,
     }
     if (new := state.get("record")) is not None:
+        from cotc_graph_agent.records import as_record, merge_records
+
         chart = state.get("chart")
         record = merge_records(chart, new) if chart else as_record(new)
         update["chart"] = record.model_dump(mode="json", exclude_none=True)
