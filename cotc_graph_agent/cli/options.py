@@ -104,10 +104,11 @@ class Chart(Person):
 
     def request(self, records: list[Path] | None, text: str | None = None) -> dict[str, Any]:
         from cotc_graph_agent.evaluation.cases import as_case
-        from cotc_graph_agent.records import load_record
 
         record = None
         if records:
+            from cotc_graph_agent.records import load_record
+
             record = load_record(
                 *records, patient=self.patient, date_order=self.date_order, units=self.units(), decimal=self.decimal
             )
