@@ -41,8 +41,8 @@ class Model:
         self.likelihoods = Likelihoods(kb, weights)
         # The frequencies of a table of edges are all that is known of it, so they are taken at their word.
         self.scale = 1.0 if kb.tabular else weights.scale
-        self._prevalence = priors.prevalence(kb, np.inf)
-        self._consulting = priors.prevalence(kb, np.inf if kb.tabular else weights.commonest)
+        self._prevalence = priors.prevalence(kb, np.inf, 1)
+        self._consulting = priors.prevalence(kb, np.inf if kb.tabular else weights.commonest, weights.commonest_rare)
         self._rarity = -1.0 * kb.rare if kb.rare.any() and not kb.rare.all() else None
         self._complaints = priors.complaint_frequencies(kb)
         self._expected = np.bincount(kb.edge_disease, self._complaints, len(kb.disease_ids))

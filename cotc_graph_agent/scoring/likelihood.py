@@ -15,6 +15,7 @@ class Weights:
 
     unlisted: float = 0.25  # likelihood ratio of a finding that the disease's entry lacks
     commonest: float = 50  # a rate above this counts as this: people seldom consult about the commonest ailments
+    commonest_rare: float = 125  # the same for a rare disease, whose rate is its papers cubed
     narrower: float = 0.3  # the same for a narrower form of a finding
     look_alike: float = 0.3  # the share of its look-alikes' frequency that a disease has at least
     narrower_lab: float = 0.4

@@ -11,9 +11,12 @@ _LEAST_SEX_SHARE = 1e-9
 _NEARLY_ALWAYS, _UNUSUAL = 0.85, 0.03
 
 
-def prevalence(kb: KnowledgeBase, most: float) -> np.ndarray:
-    """The log of each disease's rate against the usual one of its layer. Written rates count up to `most`."""
-    rate = np.where(kb.rare, kb.rate, np.minimum(kb.rate, most))
+def prevalence(kb: KnowledgeBase, most: float, most_rare: float) -> np.ndarray:
+    """The log of each disease's rate against the usual one of its layer.
+
+    Written rates count up to `most`. Beside them, rare ones count up to `most_rare`: much written up is still rare.
+    """
+    rate = np.minimum(kb.rate, np.where(kb.rare, np.inf if kb.rare.all() else most_rare, most))
     usual = [np.median(rate[layer]) if layer.any() else 1 for layer in (kb.rare, ~kb.rare)]
     return np.log(rate / np.where(kb.rare, usual[0], usual[1]))
 
