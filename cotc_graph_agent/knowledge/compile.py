@@ -132,9 +132,8 @@ def _neighbours(arrays: Arrays) -> np.ndarray:
     )
     profiles /= np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-9)
     blocks = (profiles[start : start + 1000] @ profiles.T for start in range(0, len(written), 1000))
-    return np.vstack([np.argsort(-block, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1] for block in blocks]).astype(
-        np.int32
-    )
+    nearest = (np.argsort(-block, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1] for block in blocks)
+    return np.vstack([rows.astype(np.int32) for rows in nearest])  # each is a copy, so its block is freed
 
 
 def compile_source(source: Source) -> Arrays:

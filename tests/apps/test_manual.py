@@ -1,4 +1,4 @@
-"""The manual's commands, and the Python of the pages that have no test of their own."""
+"""The manual's commands and Python run, and its links lead somewhere."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TESTED_ELSEWHERE = ("README.md", "usage.md", "serving.md", "studio.md")
+TESTED_ELSEWHERE = ("serving.md", "studio.md")  # they need a server
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON = [
     pytest.param(code, id=page.name)
@@ -45,3 +45,12 @@ def test_commands_succeed(page, cotc, endpoint):
         assert (code, bool(out)) == (0, True), f"{line}\n{err}"
         if target:
             Path(target.split()[0]).write_text(out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_their_headings_exist(page):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.M) if heading else [""]
+        assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]

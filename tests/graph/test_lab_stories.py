@@ -88,3 +88,11 @@ def test_a_sudden_rise_on_a_lasting_one_is_two_problems():
     result = consult(ACUTE_ON_CHRONIC)["result"]
     assert {entry["icd10"][:3] for entry in (result["ranking"][0], *result["also"][:1])} == {"N17", "N18"}
     assert result["urgency"] in ("urgent", "emergency")
+
+
+def test_everyday_hospital_results_are_not_led_by_a_much_published_rare_disease():
+    chart = record(
+        68, "male", every=2, alt=[70, 85, 80], ast=[75, 90, 88], albumin=[3.1, 3.0, 3.0], inr=[1.4, 1.5, 1.4]
+    )
+    ranking = create_graph().invoke({"record": chart})["result"]["ranking"]
+    assert [entry["name"] for entry in ranking[:3] if entry["id"].startswith(("OMIM", "ORPHA"))] == []

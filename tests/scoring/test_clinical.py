@@ -100,3 +100,12 @@ def test_it_never_asks_what_is_known_implied_impossible_or_unanswerable(common):
     for finding in asked:
         assert common.find("vomiting") not in common.lineage(finding)
         assert common.finding(finding).only != "female"
+
+
+def test_the_rare_layer_changes_no_written_diseases_chance_of_a_history():
+    """HPO files COPD under respiratory abnormalities, which any lung disease has."""
+    columns = []
+    for kb in map(built_in, ("common", "all")):
+        written = int((~kb.rare).sum())
+        columns.append(clinical.model(kb).likelihoods.ratio_column(kb.find("history_copd"))[:written].tolist())
+    assert columns[0] == pytest.approx(columns[1])
