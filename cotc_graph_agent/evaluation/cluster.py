@@ -53,7 +53,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask; run: pip install 'cotc-graph-agent[dask]'") from None
+        raise InputError('--scheduler needs Dask; in a clone of the project, run: pip install ".[dask]"') from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):

@@ -118,18 +118,20 @@ def all_evidence(state: State) -> list[Evidence]:
 
 def patient_of(kb: KnowledgeBase, state: State) -> Patient:
     weights: dict[str, dict[int, float]] = {"present": {}, "absent": {}, "unknown": {}}
-    complaint = None
+    complaint, came_unwell = None, False
     for item in all_evidence(state):
         if (number := kb.find(item["id"])) is None or item.get("doubtful"):
             continue
         weights[item["status"]][number] = item["weight"]
+        came_unwell |= item["source"] == "given" and item["status"] == "present" and bool(kb.of_kind("symptom")[number])
         if complaint is None and item["source"] == "text" and item["status"] == "present" and item["weight"] == 1:
             complaint = number if is_problem(kb, number) and item.get("via") != "cue" else None
     asked = (kb.find(finding["id"]) for turn in state.get("dialogue", []) for finding in turn["findings"])
     closed = {number for number in asked if number is not None} | set(weights["unknown"])
     closed -= {*weights["present"], *weights["absent"]}
+    person = state.get("age"), state.get("sex")
     return Patient(
-        weights["present"], weights["absent"], frozenset(closed), complaint, state.get("age"), state.get("sex")
+        weights["present"], weights["absent"], frozenset(closed), complaint, *person, came_unwell=came_unwell
     )
 
 

@@ -115,7 +115,8 @@ class Model:
     def _prior_addends(self, patient: Patient, implied: dict[int, float], prior_weight: float) -> list[_Addend]:
         kb, weights = self.kb, self.weights
         prevalence = self._consulting
-        if patient.complaint is None and any(kb.of_kind("lab")[finding] for finding in patient.present):
+        unselected = patient.complaint is None and not patient.came_unwell
+        if unselected and any(kb.of_kind("lab")[finding] for finding in patient.present):
             # No complaint selected this person, so prevalence counts in full.
             prevalence, prior_weight = self._prevalence, max(prior_weight, min(2 * prior_weight, 1))
         addends = [_Addend("prior", prevalence, prior_weight, label="How common it is")]

@@ -95,7 +95,7 @@ def other_problems(
         group = waiting.pop(0)
         if max(group.values(), default=0) < _LEAST_WEIGHT:
             continue
-        problem = replace(patient, present=group | risks, complaint=None, excluded=tuple(taken))
+        problem = replace(patient, present=group | risks, complaint=None, came_unwell=False, excluded=tuple(taken))
         if labs_alone(kb, problem):  # a disease that is named already may be the cause of these results too
             scores = score(kb, replace(problem, excluded=patient.excluded), settings).set_aside(np.array(taken))
         else:

@@ -22,6 +22,7 @@ class Patient:
     sex: str | None = None
     candidates: tuple[int, ...] | None = None  # rank only these
     excluded: tuple[int, ...] = ()  # never rank these
+    came_unwell: bool = False  # a symptom was given by its id, so there is a complaint though none leads
 
     def implied(self, kb: KnowledgeBase) -> dict[int, float]:
         """The present findings with all that they imply."""

@@ -96,3 +96,12 @@ def test_everyday_hospital_results_are_not_led_by_a_much_published_rare_disease(
     )
     ranking = create_graph().invoke({"record": chart})["result"]["ranking"]
     assert [entry["name"] for entry in ranking[:3] if entry["id"].startswith(("OMIM", "ORPHA"))] == []
+
+
+def test_a_symptom_given_by_its_id_weakens_the_prior_as_one_in_words_does():
+    chart, graph = record(50, "male", crp=[2, 3, 90]), create_graph(kb="common")
+    priors = []
+    for told in ({"present": ["fever"]}, {"messages": "fever"}):
+        (leader,) = graph.invoke({"record": chart, "options": ["Influenza"], **told})["result"]["ranking"]
+        priors.append(sum(term["value"] for term in leader["evidence"] if term["kind"] == "prior"))
+    assert priors[0] == priors[1] > 0
