@@ -120,7 +120,11 @@ class Context:
         last_or = max((p for p in own if tokens[p].term in ("or", "nor")), default=-1)
         narrow = tokens[content[0]].term in self.grammar["self_negated"]
         listing = trigger.term == "denies" or not narrow or (last_or > 0 and trigger.word == "no")
-        if trigger.word == "never" and any(tokens[p].term == self.words.term("unprecedented") for p in own):
+        if trigger.word == "never" and any(
+            tokens[p].term == self.words.term("unprecedented")
+            or (tokens[p - 1].word, tokens[p].word) == ("like", "this")
+            for p in own
+        ):
             return range(0)  # "never had pain this bad"
         if not listing and content[0] + 1 < scope.stop and tokens[content[0] + 1].term in _OF_WHAT:
             return range(place + 1, content[0] + 1)  # "no relief of the headache"
@@ -178,6 +182,8 @@ class Context:
         ahead = [tokens[p].term for p in scope][:4]
         if "by" in before or "accord" in before or "per" in before or self.grammar["witnessing"].intersection(ahead):
             return
+        if "visit" in before and "who" not in ahead:  # "back from visiting family in Ghana"
+            return
         mark = RELATIVE if tokens[place].term in self.grammar["relatives"] else COMPANION
         if "in" in before:  # "diabetes in her mother", "it runs in the family"
             self._mark(range(self._segment(place, sentence).start, place), mark)
@@ -234,8 +240,8 @@ class Context:
             self._mark(self._negation_scope(place, sentence), DENIED)
         elif token.word == "nothing":  # "nothing is swollen", but not "nothing helps the pain"
             rest = range(place + 1, self._segment(place, sentence).stop)
-            first = next((self.tokens[p].term for p in rest if self.tokens[p].term not in self.words.small), "")
-            self._mark(rest if first in grammar["needing_site"] else range(0), DENIED)
+            said = next((self.tokens[p].term for p in rest if self.tokens[p].term not in self.words.small), "")
+            self._mark(rest if said in grammar["needing_site"] else range(0), DENIED)
         elif term in grammar["negates_before"]:
             self._mark(range(place + 1, self._segment(place, sentence).stop), DENIED)
         elif term in grammar["doubts"]:

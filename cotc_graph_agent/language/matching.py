@@ -10,6 +10,7 @@ from cotc_graph_agent.language.lexicon import Token, lexicon
 _REACH = 11  # tokens either side of a phrase's rarest term
 _OUTWARDS = sorted(range(-_REACH, _REACH + 1), key=abs)
 _MOST_COST = 2.3
+_WORD_FOR_WORD = 0.005  # settles a tie with a loose phrase of the same terms
 _MOST_ONTOLOGY_COST = 0.3  # HPO's names were not written for loose matching
 
 
@@ -226,6 +227,8 @@ class Matcher:
                     match = self._exact(phrase, anchor)
                     if match and len(phrase.terms) > 1:
                         match = self._loose(phrase, self._nearby(anchor))
+                        if match:
+                            match.cost -= _WORD_FOR_WORD
                 elif len(phrase.terms) == 1:
                     match = Match(phrase, (anchor,), 0, False)
                 else:

@@ -14,6 +14,11 @@ _PRESSURE = re.compile(
     r"(?:(\bBP\b|(?:blood )?pressure)[^\d.\n]{0,22})?\b(\d{2,3}) ?(?:/|over) ?(\d{2,3})\b( ?mm ?Hg)?", re.I
 )
 _DEGREES = re.compile(r" ?(?:°|º|degrees?) ?[CF]\b")
+_TAKEN_TEMPERATURE = re.compile(  # "I did his temperature under the arm and it's 38.2"
+    r"\b(?:temp(?:erature)?|thermometer)\b[^\d.\n]{0,40}\bit(?:['’]s| is| was| says| said| reads?) (?:now |only )?$"
+    r"|\b(?:is|['’]s|feels) (?:very |really )?(?:hot|boiling|burning up)(?:,| at) $",
+    re.I,
+)
 _OTHER_QUANTITY = re.compile(
     r"[ -]?(?:(?:minute|hour|day|week|month|year|time|tablet|pill)s?\b|(?:mg|mcg|g|units)\b(?! ?/)"
     r"|(?:daily|nightly|once|twice|od|bd|bid|tid|tds|qid|qds|prn)\b)",
@@ -124,7 +129,8 @@ def measurements(text: str) -> Iterator[Measurement]:
         if after.startswith("%") and (share := _share_after(words, place)):  # "80% neutrophils"
             yield Measurement(share[0], (float(token.word.replace(",", ".")),), token.start, share[1])
             continue
-        if not named and _DEGREES.match(after):
+        before = text[max(token.start - 70, 0) : token.start]
+        if not named and (_DEGREES.match(after) or _TAKEN_TEMPERATURE.search(before)):
             named = analytes["temperature"], token.start
         if named and not _OTHER_QUANTITY.match(after):
             number = float(re.sub(r",(?=\d{3})", "", token.word).replace(",", "."))

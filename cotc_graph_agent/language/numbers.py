@@ -6,7 +6,7 @@ from cotc_graph_agent.language.context import COMPANION, PAST, RELATIVE, SUPPOSE
 from cotc_graph_agent.language.measurements import states
 from cotc_graph_agent.language.mentions import Mention
 from cotc_graph_agent.language.passage import PAST_WEIGHT, Passage
-from cotc_graph_agent.language.quantities import overdoses, preceding_illnesses, quantities
+from cotc_graph_agent.language.quantities import preceding_illnesses, quantities
 
 
 def measured_mentions(passage: Passage) -> Iterator[Mention]:
@@ -42,8 +42,8 @@ def add_quantities(passage: Passage) -> None:
     """A number outweighs the loose phrases inside its words: "last period" alone does not make it late."""
     kb, mentions = passage.kb, passage.reading.mentions
     stated: dict[int, Mention] = {}
-    text, drugs = passage.text, {m.start for m in mentions if kb.finding(m.finding).kind == "drug"}
-    for key, start, end, present in (*quantities(text), *preceding_illnesses(text), *overdoses(text, drugs)):
+    text = passage.text
+    for key, start, end, present in (*quantities(text), *preceding_illnesses(text)):
         places, finding = passage.places(start, end), kb.find(key)
         if finding is not None and (mention := passage.mention(finding, places[0], places, "number")):
             mention.status = mention.status if present else "absent"

@@ -26,7 +26,11 @@ _DAYS = {"mi": 1 / 1440, "h": 1 / 24, "d": 1, "n": 1, "w": 7, "mo": 30.44, "y": 
 _UNIT = r"minutes?|mins?|hours?|hrs?|days?|nights?|weeks?|wks?|months?|mos?|years?|yrs?"
 _MEASURES = "kg|kilos?|lbs?|pounds|cm|ft|feet|foot|stone|%|percent|times|out of|of"
 _NOT_AN_AGE = rf"(?![\d.,/]\d|\d|\s{{0,2}}-?\s{{0,2}}(?:{_UNIT}|{_MEASURES})\b|\s?[%'°])"
-_KIN = "(?:grand)?(?:son|daughter|child)|kid|baby|wife|husband|mother|father|mum|mom|dad"
+_KIN = (
+    "(?:grand)?(?:son|daughter|child)|kid|baby|wife|husband|mother|father|mum|mom|dad|brother|sister|partner|friend"
+    r"|\b(?:nana?|gran|granny|grand[mp]a|aunt|uncle|niece|nephew|neighbou?r|(?:room|flat|house)mate)"
+    "|^(?:my|our) (?:little )?(?:boy|girl|one|toddler)"
+)
 # "34F" standing by itself, unlike 98F or a 16F catheter.
 _AGE_AND_SEX = r"(?<![\d.])\b(?P<count>[1-8]?\d)(?-i:(?P<sex>[MF]))(?=[).,]|\s*$| here\b| and\b)"
 _AGES = [
@@ -35,9 +39,11 @@ _AGES = [
         rf"\b(?P<count>{COUNT})[\s-]{{0,3}}(?P<unit>{_UNIT})[\s-]{{0,3}}(?:old\b|of age\b)",
         rf"\b(?P<count>{COUNT})[\s-]?(?:y/?o|y\.o\.?)(?:[mf]|\b)",
         rf"\b(?:i['’]?m|i am|s?he['’]s|s?he is|(?<!at )(?<!the )(?<!since )aged?:?"
-        rf"|(?:{_KIN})(?:,|,? who is| is)|just turned) (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
+        rf"|(?:{_KIN})(?:-in-law)?(?:,|,? who is|,? who['’]s| is)|just turned)"
+        rf" (?:a |now |only )?(?P<count>{COUNT})\b{_NOT_AN_AGE}",
         r"(?:^\W{0,3}|\bi['’]?m a? ?)(?P<count>\d{1,3})(?: ?years?| ?yrs?)?[ ,/]{0,2}(?:[mf]|(?:fe)?male|(?:wo)?man)\b",
         _AGE_AND_SEX,
+        r"(?<=[a-z]\. )(?P<count>1[6-9]|[2-9]\d)(?: ?[mf]|,? (?:fe)?male)?\.?\s{0,3}$",  # signing off: "... 62."
         # "48, on my own." Not a numbered list, a run of numbers, or 37 for a temperature.
         r"(?:^|(?<=[a-z]\. ))(?P<count>1[6-9]|[2-8]\d)"
         r"(?=(?:,| and) (?:usually|normally|otherwise|healthy|fit|on|no|never)\b)",
@@ -47,6 +53,15 @@ _AGES = [
 ]
 _DECADE = re.compile(r"\bin (?:my|his|her) (?:early |mid-? ?|late )?([2-9])0['’]?s\b", re.I)
 _NEWBORN = re.compile(r"^.{0,30}\b(?:newborn|neonate)\b", re.I)
+_TODDLER = re.compile(r"^(?:my|our) toddler\b", re.I)
+# "She's 5 months" is an age in a story of a baby, and not in one of a pregnancy.
+_BABY_AGE = re.compile(
+    rf"\b(?:s?he['’]s|(?:s?he|who|baby|son|daughter|boy|girl|one) is) (?:only |just |nearly )?(?P<count>{COUNT}) "
+    r"(?P<unit>days|weeks|months)(?=[.,]|$| and\b| now\b)",
+    re.I,
+)
+_OF_A_BABY = re.compile(r"^.{0,40}\b(?:baby|son|daughter|boy|girl|little one|twin)", re.I)
+_OF_A_PREGNANCY = re.compile(r"pregnan|expecting|\bdue\b|\bbump\b|\bkick|contraction|\bwaters\b|\bwomb", re.I)
 _SEX_LETTER = re.compile(r"^\W{0,3}(?:\d{1,3} ?(?:y/?o)?[ ,/]{0,2}([mf])\b|([mf]) ?\d{1,3}\b)|\d ?y/?o ?([mf])\b", re.I)
 _DURATION = re.compile(
     rf"(?P<lead>\b(?:every|per|each|once|twice|times|lasts?|lasting|(?<!has )(?<!have )(?<!now )lasted|within"
@@ -98,15 +113,20 @@ def band(days: float) -> str:
     return next((name for name, limit in _LIMITS if days < limit), "years")
 
 
+def _baby_ages(text: str) -> list[re.Match[str]]:
+    return list(_BABY_AGE.finditer(text)) if _OF_A_BABY.search(text) and not _OF_A_PREGNANCY.search(text) else []
+
+
 def stated_ages(text: str) -> list[tuple[int, int, float]]:
     """Each age with its span, in the order of the text."""
     ages = [
         (*match.span("count"), count(match["count"]) * days_in(match.groupdict().get("unit") or "y") / _DAYS["y"])
-        for pattern in _AGES
-        for match in pattern.finditer(text)
+        for matches in (*(pattern.finditer(text) for pattern in _AGES), _baby_ages(text))
+        for match in matches
     ]
     ages += [(*match.span(), int(match[1]) * 10 + 5.0) for match in _DECADE.finditer(text)]
     ages = ages or [(*match.span(), 0.02) for match in _NEWBORN.finditer(text)]
+    ages = ages or [(*match.span(), 2.0) for match in _TODDLER.finditer(text)]
     return sorted((start, end, round(age, 3)) for start, end, age in ages if age <= 120)
 
 
@@ -134,12 +154,12 @@ def stated_sex(text: str, *, proxy: bool) -> str | None:
 
 def durations(text: str, age: float | None) -> Iterator[tuple[int, int, float]]:
     """Each stretch of time that could be how long something has gone on: its span, and its days."""
-    found = []
+    found, aged = [], {match.end() for match in _baby_ages(text)}
     for match in _DURATION.finditer(text):
         before, after = text[max(match.start() - 10, 0) : match.start()], text[match.end() : match.end() + 4]
         repeats = match["lead"] and not _THE_LAST.search(before)  # "lasts 2 hours", but not "the last 2 hours"
         is_rate = (match["count"] or "").lower() in ("a", "an") and not (_FOR.search(before) or after == " ago")
-        if repeats or is_rate:  # "ten cigarettes a day"
+        if repeats or is_rate or match.end() in aged:  # "ten cigarettes a day"
             continue
         days = days_in(match["unit"]) * (
             count(match["count"]) if match["count"] else 3 if match["unit"].endswith("s") else 1

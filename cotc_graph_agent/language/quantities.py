@@ -1,16 +1,16 @@
 """Findings that a number or a time decides: weeks of pregnancy, a late period, pack-years, a preceding illness."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.person import COUNT, count, days_in
 
-_LATE_PREGNANCY, _LATE_PERIOD, _NO_PERIODS = 20 * 7, 6 * 7, 90  # days
+_LATE_PREGNANCY, _LATE_PERIOD, _NO_PERIODS, _AFTER_BIRTH = 20 * 7, 6 * 7, 90, 6 * 7  # days
 _HEAVY_PACK_YEARS, _HEAVY_CIGARETTES, _HEAVY_DRINKS_A_WEEK = 20, 20, 21
-_OVERDOSE_PILLS, _MARKED_KILOGRAMS = 10, 7  # the second: a tenth of a typical adult
+_MARKED_KILOGRAMS = 7  # a tenth of a typical adult
 _WEIGHT_CHANGE = re.compile(
     r"\bfrom (?P<before>\d{2,3}(?:\.\d)?) ?(?:kgs?|kilos?|lbs?|pounds|stone)? (?:down |up )?to "
     r"(?P<after>\d{2,3}(?:\.\d)?) ?(?:kgs?|kilos?|lbs?|pounds|stone)\b",
@@ -24,10 +24,11 @@ _GESTATION = [
         r"(?:pregnan(?:t|cy)|gestation(?:al)?|gone|along)\b",
         rf"\b(?:pregnant|pregnancy|gestation|gestational age|primigravida|multigravida|gravida \d|g\d ?p\d)"
         rf"(?:,? (?:para \d|woman|lady|female|now|currently))*,? (?:at|of|is|in week) {_SPAN}\b(?! ago)",
-        r"\b(?:i['’]?m|i am) (?P<count>[1-3]\d|4[0-2]) (?P<unit>weeks)(?=\s*(?:[.,]|and\b|today\b|with my\b))",
+        r"\b(?:i['’]?m|i am) (?P<count>[1-3]\d|4[0-2]) (?P<unit>weeks)(?=\s*(?:[.,]|(?:and|today|with|now|but)\b))",
         r"\b(?P<count>\d\d?)(?:st|nd|rd|th) (?P<unit>week|month) of (?:my |her )?(?:pregnancy|gestation)\b",
     )
 ]
+_GAVE_BIRTH = re.compile(rf"\bhad (?:my|our|her|a|the) (?:baby|twins) {_SPAN} ago\b", re.I)
 _LAST_PERIOD = re.compile(
     rf"\b(?:last (?:normal )?(?:menstrual )?(?:period|menses)|lmp)\b[a-z :]{{0,24}}?\b{_SPAN} (?:ago|back)", re.I
 )
@@ -44,13 +45,6 @@ _DRINKS = re.compile(
     rf"(?:{_PER}(?:day|night|evening|(?P<week>week))| daily)",
     re.I,
 )
-_SWALLOWED = re.compile(
-    rf"\b(?:took|taken|swallowed|ingested|ate) (?:about |around |over |like )?(?P<count>{COUNT})\b", re.I
-)
-_PILLS = re.compile(
-    r"(?: of (?:my|his|her|the))?(?: (?!mg|mcg|units|ml)[a-z]+){0,2}? (?:pills|tablets|capsules)\b", re.I
-)
-_SPREAD_OUT = re.compile(r"[^.\n]{0,40}\b(?:over|in|during) (?:\w+ ){0,3}(?:weeks?|months?|years?)\b", re.I)
 _WEIGHT_LOST = re.compile(
     rf"\b(?:lost|dropped|loss of|shed|down(?= \d)) (?:about |around |over |nearly |almost )?"
     rf"(?P<count>{COUNT}|a|half a)[ -]?"
@@ -83,6 +77,9 @@ def _pregnancy(text: str) -> Iterator[Quantity]:
     for match in (match for pattern in _GESTATION for match in pattern.finditer(text)):
         if not re.search(r"\b(?:born|delivered|delivery|birth)\b", text[max(match.start() - 40, 0) : match.end()]):
             yield Quantity("pregnant_late" if _days(match) >= _LATE_PREGNANCY else "pregnant_early", *match.span())
+    for match in _GAVE_BIRTH.finditer(text):
+        if _days(match) <= _AFTER_BIRTH:
+            yield Quantity("postpartum", match.start(), match.start("count"))
     for match in _LAST_PERIOD.finditer(text):
         key = "periods_absent_months" if _days(match) >= _NO_PERIODS else "periods_absent"
         if not 4 * 7 < _days(match) < _LATE_PERIOD:  # five weeks may be a long cycle
@@ -122,14 +119,6 @@ def preceding_illnesses(text: str) -> Iterator[Quantity]:
     if re.search(rf"{_HAD}|{_AFTER}", text, re.I):
         for key, pattern in _preceding_patterns():
             yield from (Quantity(key, *match.span("illness")) for match in pattern.finditer(text))
-
-
-def overdoses(text: str, drug_starts: Container[int]) -> Iterator[Quantity]:
-    """Many pills at once. `drug_starts` are where the names of drugs begin."""
-    for match in _SWALLOWED.finditer(text):
-        of_pills = match.end() + 1 in drug_starts or _PILLS.match(text, match.end())
-        if of_pills and count(match["count"]) >= _OVERDOSE_PILLS and not _SPREAD_OUT.match(text, match.end()):
-            yield Quantity("drug_overdose", *match.span())
 
 
 def _weight_lost(text: str) -> Iterator[Quantity]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cotc_graph_agent.knowledge.base import KnowledgeBase
 from cotc_graph_agent.language.context import RELATIVE, TRIGGER
+from cotc_graph_agent.language.doses import overdose
 from cotc_graph_agent.language.duration import add_duration
 from cotc_graph_agent.language.index import CUE, FAMILY, NORMAL, ONTOLOGY, phrase_index
 from cotc_graph_agent.language.leftovers import read_leftovers
@@ -42,6 +43,7 @@ class Reader:
         reading = passage.reading
         read_person(passage, age, sex)
         reading.mentions += filter(None, _phrase_mentions(passage))
+        reading.mentions += filter(None, [overdose(passage)])
         add_quantities(passage)
         reading.mentions += filter(None, list(_siteless_in_pregnancy(passage)))
         _add_described(passage)
@@ -85,8 +87,10 @@ def _unbearable_pain(passage: Passage) -> Mention | None:
 
 
 def _siteless_pain(passage: Passage) -> Mention | None:
-    """ "The pain" means a pain already named. Failing one, it is pain of no stated site."""
-    kb, finding = passage.kb, passage.kb.find(_PAIN)
+    """ "The pain" means a pain already named. Failing one, it has no site, or in early pregnancy the pelvis."""
+    kb, present = passage.kb, {m.finding for m in passage.reading.mentions if m.status == "present"}
+    early = not present.isdisjoint(map(kb.find, ("pregnant_early", "pregnancy_test_positive")))
+    finding = kb.find("pelvic_pain" if early else _PAIN)
     if finding is None or any(hurts(kb, f) for f in (*passage.topics, *(m.finding for m in passage.reading.mentions))):
         return None
     loose = (p for p, token in enumerate(passage.tokens) if token.word == "pain" and p not in passage.used)

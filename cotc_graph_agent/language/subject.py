@@ -9,6 +9,9 @@ from cotc_graph_agent.language.lexicon import lexicon
 from cotc_graph_agent.language.mentions import Mention
 from cotc_graph_agent.language.passage import Passage
 
+_WRITER, _ANOTHER = ("i", "me", "my"), ("he", "she", "him", "his", "her")
+_REACH = 12  # tokens
+
 
 def _befalls(kb: KnowledgeBase, finding: int) -> bool:
     """ "My son drank bleach" and "my wife is pregnant and bleeding" are complaints, though no symptom is matched."""
@@ -29,7 +32,7 @@ def _speaks_for_another(passage: Passage) -> bool:
     theirs = {head for head in symptoms if marks[head] & {RELATIVE, COMPANION}}
     named = passage.text[tokens[0].start : tokens[0].end].endswith(("'s", "’s")) or tokens[0].term in passage.others
     if words & {"my", "our"}:
-        introduced = bool(theirs) or any(token.word in ("he", "she", "him", "his", "her") for token in tokens)
+        introduced = bool(theirs) or any(token.word in _ANOTHER for token in tokens)
     else:
         introduced = named and min(symptoms) in theirs
     own = {
@@ -38,7 +41,16 @@ def _speaks_for_another(passage: Passage) -> bool:
         if (token.word == "i" and following.term in lexicon().grammar["own_verbs"])
         or (token.word == "my" and following.term in lexicon().sites)
     }
-    return introduced and not any(tokens[head].sentence in own and head not in theirs for head in symptoms)
+    return introduced and not any(
+        tokens[head].sentence in own and head not in theirs and not _follows_another(passage, head) for head in symptoms
+    )
+
+
+def _follows_another(passage: Passage, head: int) -> bool:
+    """ "I got home and he was wheezing", "she cannot grip my hand": the last person named is not the writer."""
+    sentence = passage.tokens[head].sentence
+    before = (t.word for t in reversed(passage.tokens[max(head - _REACH, 0) : head]) if t.sentence == sentence)
+    return next((word for word in before if word in _WRITER or word in _ANOTHER), "i") in _ANOTHER
 
 
 def _adopt_subject(passage: Passage) -> None:
