@@ -30,7 +30,9 @@ def model_failures(state: State, caller: ModelCaller | None) -> State:
     return {"skipped": skipped + [item for item in news if item not in skipped], "flags": flags}
 
 
-def _read(agent: Agent, state: State, text: str, asked: list[int]) -> tuple[State, list[Mention]]:
+def _read(
+    agent: Agent, state: State, text: str, asked: list[int], correcting: bool = False
+) -> tuple[State, list[Mention]]:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"the text has {len(text):,} characters; shorten it to {MOST_CHARACTERS:,}")
     kb, caller, declined = agent.kb, agent.caller(), declined_requests(text)
@@ -58,7 +60,7 @@ def _read(agent: Agent, state: State, text: str, asked: list[int]) -> tuple[Stat
         ]
     update: State = {
         "evidence": merged(kb, state.get("evidence", []), items),
-        "age": reading.age if person["age"] is None else person["age"],
+        "age": reading.age if person["age"] is None or correcting else person["age"],
         "sex": reading.sex,
         "unread": list(dict.fromkeys([*state.get("unread", []), *reading.unread])),
         "critical": list(dict.fromkeys([*state.get("critical", []), *reading.critical])),
@@ -93,7 +95,7 @@ def hear(agent: Agent, state: State, text: str) -> State:
     """Words that answer no question."""
     if status := _is_correction(state, text):
         return _correct_last_turn(agent, state, status)
-    return _read(agent, state, text, [])[0]
+    return _read(agent, state, text, [], bool(state.get("evidence")) and split_reply(text[:40], 1).correction)[0]
 
 
 def _hear_statuses(agent: Agent, state: State, reply: dict) -> tuple[State, list[Evidence]]:
@@ -114,7 +116,9 @@ def _hear_words(agent: Agent, state: State, question: Question, text: str) -> tu
         return _read(agent, state, re.sub(r"^(?=\s*\d+\s*(?:$|[,.]|and))", "I am ", text), [])[0], []
     reply = split_reply(text, len(asked))
     denied = reply.in_order[:1] == ["absent"]
-    update, mentions = _read(agent, state, reply.rest, [] if denied else asked) if reply.rest else (State(), [])
+    update, mentions = (
+        _read(agent, state, reply.rest, [] if denied else asked, reply.correction) if reply.rest else (State(), [])
+    )
     statuses = answers_to(kb, asked, reply, mentions)
     return update, [
         entry(kb, finding, status, "answer", quote=text.strip()[:200]) for finding, status in statuses.items()

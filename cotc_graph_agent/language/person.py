@@ -130,6 +130,10 @@ def stated_ages(text: str) -> list[tuple[int, int, float]]:
     return sorted((start, end, round(age, 3)) for start, end, age in ages if age <= 120)
 
 
+def is_rough_age(words: str) -> bool:
+    return any(pattern.fullmatch(words) for pattern in (_DECADE, _TODDLER))
+
+
 def stated_sex(text: str, *, proxy: bool) -> str | None:
     """`proxy`: the writer speaks for a relative, so "my son" tells the sex."""
     if letter := _SEX_LETTER.search(text):

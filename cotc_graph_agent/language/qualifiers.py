@@ -130,11 +130,22 @@ class Binder:
             else None
         )
 
+    def _names_a_sound_part(self, cue: Match) -> bool:
+        """ "Arms and legs are strong"."""
+        words, last = self.context.words, cue.places[-1]
+        if self.tokens[last].term not in words.sites:
+            return False
+        passed = words.small | words.sites | words.joins
+        said = next((token.term for token in self.tokens[last + 1 : last + 6] if token.term not in passed), "")
+        return said in words.grammar["sound"]
+
     def _bind(self, cue: Match) -> tuple[float, Mention] | None:
         marks, described = self.context.marks[cue.head], int(self.kb.qualifies[cue.phrase.finding])
         if described not in self._describable:
             return None
         if marks & {RELATIVE, COMPANION, SUPPOSED, REMOTE}:
+            return None
+        if self._names_a_sound_part(cue):
             return None
         if RELIEF in marks and "better" not in cue.phrase.terms:  # "relieved by rest" is not "at rest"
             return None

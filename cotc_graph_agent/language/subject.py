@@ -86,5 +86,7 @@ def read_person(passage: Passage, age: float | None, sex: str | None) -> None:
         passage.used.update(places)
         if passage.reading.age is None and not any(passage.marks[p] & {RELATIVE, COMPANION} for p in places):
             passage.reading.age = years
+            if age is None and person.is_rough_age(words := passage.text[start:end]):
+                passage.reading.unread.append(f"{words} (taken as {years:g} years old)")
     passage.reading.age = age if passage.reading.age is None else passage.reading.age
     passage.reading.sex = sex or person.stated_sex(passage.text, proxy=proxy)

@@ -256,3 +256,13 @@ def test_a_confident_consultation_still_asks_for_anything_else():
     assert graph.get_state(config).values["leaders"][0]["probability"] > 0.9
     assert state["__interrupt__"][0].value["kind"] == "anything-else"
     assert graph.invoke(Command(resume="no"), config)["result"]["stop"] == "confident"
+
+
+def test_a_rough_age_is_shown_and_can_be_corrected():
+    graph, config = create_graph(kb="common", checkpointer=InMemorySaver()), {"configurable": {"thread_id": "1"}}
+    graph.invoke({"messages": [("user", "My toddler has a rash and a temperature")]}, config)
+    state = graph.get_state(config).values
+    assert state["unread"] == ["My toddler (taken as 2 years old)"]
+    assert {item["label"] for item in state["evidence"]} == {"Rash", "Fever"}
+    graph.invoke(Command(resume="actually, he is 3"), config)
+    assert graph.get_state(config).values["age"] == 3

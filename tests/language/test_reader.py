@@ -59,6 +59,7 @@ KINDS = {
         ("I don't wake up sweaty", "!night_sweats"),
         ("She can't sit up without going faint", "+lightheadedness"),
         ("electric shock sensations in the head", "!shock"),
+        ("One side of my face is weak. Arms and legs are strong.", "!weakness_arm !weakness_leg"),
         ("I got back pain", "+back_pain"),
         ("pain in my back from lifting", "+back_pain"),
         ("I have a cold", "+nasal_discharge"),
