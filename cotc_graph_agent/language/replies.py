@@ -16,6 +16,7 @@ _ORDINALS = ("first", "second", "third")
 _PAUSES = {",", ";", ".", "!", "?", "\n", "/", "but"}
 _ECHOES = {"not", "never", "none", "nothing", "sometimes", "often", "always", "definitely", "slightly", "occasionally"}
 _VERBS = {"have", "has", "am", "is"}  # "it is in my chest" answers nothing
+_AGE_OPENINGS = (("he", "is"), ("she", "is"))
 _DRAWN_OUT = re.compile(r"y+e+s+|n+o+")
 _NUMBERING = re.compile(r"(?<![\d.])([123])[.):](?!\d)")
 _BOTH_PLACES = re.compile(r"(?<![\d,])([123]),(?=[123]\b)")
@@ -93,6 +94,8 @@ def _parts(text: str) -> Iterator[list[_Piece]]:
             and not (part and part[-1].words[0] in ("all", "everything", "nothing", "none"))
         ):
             kind, size = "pause", 1
+        if words[at].isdigit() and part and part[-1].words in _AGE_OPENINGS:  # "he is 3" names no third question
+            kind = "content"
         if words[at] == "?" and part and part[-1].kind in _ORDINALS:  # "3: ?"
             kind = "unknown"
         if kind == "pause" or (words[at] in _PAUSES and kind == "empty"):

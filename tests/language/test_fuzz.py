@@ -1,7 +1,7 @@
 """No text may crash the reader, or make it slow."""
 
+import cProfile
 import random
-import time
 
 import pytest
 
@@ -25,12 +25,12 @@ def test_any_text_is_read(reader: Reader, seed: int) -> None:
 
 
 @pytest.mark.parametrize("unit", ["no pain, ", "sharp chest pain for 2 days ", "had flu ", "1 ", "yes "])
-def test_time_grows_in_step_with_length(reader: Reader, unit: str) -> None:
-    def seconds(repeats: int) -> float:
-        start = time.process_time()
-        reader.read(unit * repeats)
-        split_reply(unit * repeats, 3)
-        return time.process_time() - start
+def test_work_grows_in_step_with_length(reader: Reader, unit: str) -> None:
+    def calls(repeats: int) -> int:
+        with cProfile.Profile() as profile:
+            reader.read(unit * repeats)
+            split_reply(unit * repeats, 3)
+        return sum(entry.callcount for entry in profile.getstats())
 
-    seconds(10)
-    assert seconds(800) < 24 * seconds(100) + 0.1  # eight times the text; a square law would give 64
+    calls(10)
+    assert calls(400) < 12 * calls(50)  # eight times the text; a square law would give 64
