@@ -50,8 +50,8 @@ def red_flag_alerts(agent: Agent, state: State) -> list[Alert]:
     return found + raised_flags(agent.vocabulary, for_red_flags(agent, state))
 
 
-def alerts(agent: Agent, state: State, scores: Scores) -> list[Alert]:
-    patient = competing(agent.kb, state)
+def alerts(assessment: Assessment, state: State) -> list[Alert]:
+    agent, patient, scores = assessment.agent, assessment.patient, assessment.scores
     ranking = ranking_alert(agent.kb, scores, patient)
     if labs.is_marginal(agent.kb, patient):  # red flags and critical values still stand
         reason = "One test is only slightly out of range, which is common in health and usually just needs repeating."

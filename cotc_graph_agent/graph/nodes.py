@@ -44,7 +44,7 @@ def run_sandbox(agent: Agent, state: State) -> State:
 
 def score(agent: Agent, state: State) -> State:
     assessment = assess(agent, state)
-    return {"leaders": assessment.leaders(), "alerts": alerts(agent, state, assessment.scores)}
+    return {"leaders": assessment.leaders(), "alerts": alerts(assessment, state)}
 
 
 def check_stop(agent: Agent, state: State) -> State:

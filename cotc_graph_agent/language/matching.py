@@ -46,13 +46,11 @@ class Matcher:
 
     def _nearby(self, anchor: int) -> dict[str, list[int]]:
         tokens, centre = self.tokens, self.tokens[anchor]
-        outwards = [p for step in _OUTWARDS if 0 <= (p := anchor + step) < len(tokens)]
-        window = [p for p in outwards if tokens[p].segment == centre.segment]
-        window += [p for p in outwards if tokens[p].sentence == centre.sentence and tokens[p].segment != centre.segment]
+        outwards = (p for step in _OUTWARDS if 0 <= (p := anchor + step) < len(tokens))
+        window = [p for p in outwards if tokens[p].sentence == centre.sentence]
         nearby = defaultdict(list)
-        for place in window:
-            if tokens[place].sentence == centre.sentence:
-                nearby[tokens[place].term].append(place)
+        for place in sorted(window, key=lambda p: tokens[p].segment != centre.segment):
+            nearby[tokens[place].term].append(place)
         return nearby
 
     def _exact(self, phrase: Phrase, anchor: int) -> Match | None:
@@ -226,8 +224,8 @@ class Matcher:
                 if phrase.exact:
                     match = self._exact(phrase, anchor)
                     if match and len(phrase.terms) > 1:
-                        match = self._loose(phrase, self._nearby(anchor))
-                        if match:
+                        nearby = nearby or self._nearby(anchor)
+                        if match := self._loose(phrase, nearby):
                             match.cost -= _WORD_FOR_WORD
                 elif len(phrase.terms) == 1:
                     match = Match(phrase, (anchor,), 0, False)

@@ -107,9 +107,10 @@ class Likelihoods:
         ratios = np.full(len(kb.disease_ids), self._unlisted[finding])
         # A stated time course can count against a disease, so it has no floor.
         ratios[diseases] = own if self._course[finding] else np.maximum(own, self._unlisted[finding])
-        for ancestor in kb.related[finding][1:].tolist():
+        for_every_disease = self.ancestors(finding, rare=False)
+        for ancestor in self.ancestors(finding, rare=True):
             having, inherited = self.stated(ancestor)
-            if ancestor not in self.ancestors(finding, rare=False):
+            if ancestor not in for_every_disease:
                 inherited = inherited * kb.rare[having]
             np.maximum.at(ratios, having, inherited * self._narrower[finding])
         if len(diseases):
